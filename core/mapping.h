@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef P2P_MAPPING_H
+#define P2P_MAPPING_H
+
+#include "core/buffer.h"
+#include "core/peer.h"
+#include "core/segments.h"
+
+struct p2pdma_mapping {
+	struct p2p_object object;
+	struct p2pdma_peer *peer;
+	struct p2pdma_buffer *buffer;
+	struct p2pdma_marker *marker; /* if it is a marker's mapping */
+	void *priv;
+	uint64_t flags;
+
+	struct p2pdma_mapping_info info;
+	struct p2p_segments segments;
+
+	LIST_ENTRY(p2pdma_mapping) link;
+	bool listed;
+	bool mapped; /* the peer's map() succeeded, and unmap() is owed */
+};
+
+/* For a peer's map(): the next @size bytes are at @address. */
+static inline int p2p_mapping_append(struct p2pdma_mapping *mapping, uint64_t address,
+				     uint64_t size)
+{
+	return p2p_segments_append(&mapping->segments, address, size);
+}
+
+/* Takes the addresses away. Needs the peer's lock. */
+void p2p_mapping_undo(struct p2pdma_mapping *mapping);
+
+#endif

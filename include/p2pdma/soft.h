@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The soft peer: a card made of software, to write and test a pipeline before the real one
+ * exists. The rules at the top of p2pdma.h apply; every call refuses another kind of peer.
+ *
+ * It has 64 KiB of registers in BAR 0, 256 MiB of memory in BAR 2, and a DMA engine: a thread
+ * that runs descriptors in order. Its address space holds its mappings and its own BARs; any
+ * other access faults and moves no byte. It reaches whatever has a CPU window.
+ *
+ * A descriptor call returns once it is queued. -EAGAIN: P2PDMA_SOFT_DEPTH descriptors are queued
+ * and the engine is waiting for a marker or stalled. -ENODEV: the peer is revoked or has vanished.
+ */
+#ifndef P2PDMA_SOFT_H
+#define P2PDMA_SOFT_H
+
+#include <p2pdma/p2pdma.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define P2PDMA_SOFT_REGISTER_BAR 0
+#define P2PDMA_SOFT_MEMORY_BAR	 2
+#define P2PDMA_SOFT_DEPTH	 1024
+
+/** Write @data to a bus address. @data is borrowed until the descriptor has run. */
+int p2pdma_soft_write(struct p2pdma_peer *peer, uint64_t address, const void *data, size_t size);
+
+/** Read from a bus address into @data, which is borrowed likewise. */
+int p2pdma_soft_read(struct p2pdma_peer *peer, uint64_t address, void *data, size_t size);
+
+/** Write as much of @data as @segments hold, as one transfer. The list is copied. */
+int p2pdma_soft_scatter(struct p2pdma_peer *peer, const struct p2pdma_segment *segments,
+			size_t count, const void *data);
+
+/** Read @segments into @data, one after the other. The list is copied. */
+int p2pdma_soft_gather(struct p2pdma_peer *peer, const struct p2pdma_segment *segments,
+		       size_t count, void *data);
+
+/** Write a marker after all earlier descriptors' data. */
+int p2pdma_soft_signal(struct p2pdma_peer *peer, uint64_t address, uint32_t value);
+
+/** Hold later descriptors until the marker at @address has reached @value. */
+int p2pdma_soft_wait(struct p2pdma_peer *peer, uint64_t address, uint32_t value);
+
+/**
+ * Wait until every descriptor has run: the soft peer's interrupt. -ETIMEDOUT.
+ * -EFAULT: one faulted, and those behind it were dropped; reported once.
+ */
+int p2pdma_soft_finish(struct p2pdma_peer *peer, int timeout_ms);
+
+enum p2pdma_fault_kind {
+	P2PDMA_FAULT_NONE, /* withdraw every fault that has not struck, and end a stall */
+
+	/* These damage .size bytes at .offset of one write or scatter, cut to its end. */
+	P2PDMA_FAULT_ZERO_TO_BOUNDARY, /* zeros up to the next multiple of 64 of the address */
+	P2PDMA_FAULT_ZEROS,
+	P2PDMA_FAULT_UNTOUCHED, /* not written */
+	P2PDMA_FAULT_ALL_ONES,
+	P2PDMA_FAULT_INSERT,   /* zeros are inserted, and the rest slips back */
+	P2PDMA_FAULT_LOSE,     /* bytes are lost, the rest slips forward, the end is not written */
+	P2PDMA_FAULT_BIT_FLIP, /* one bit of each byte */
+	P2PDMA_FAULT_GARBAGE,
+
+	/* These strike at one write or scatter. */
+	P2PDMA_FAULT_EARLY_MARKER, /* the next signal lands .delay_ms before this data */
+	P2PDMA_FAULT_STALL,	   /* the engine stops for .delay_ms, or P2PDMA_FOREVER */
+	P2PDMA_FAULT_VANISH,	   /* the card is gone: no more DMA, and registers read all ones */
+
+	P2PDMA_FAULT_FRAGMENT, /* later mappings come in scattered pieces of .size; 0 ends it */
+};
+
+struct p2pdma_fault {
+	size_t struct_size;
+	uint64_t flags;	   /* none yet */
+	uint64_t transfer; /* which write: 0 is the next to be queued */
+	uint64_t offset;
+	uint64_t size;
+	enum p2pdma_fault_kind kind;
+	int delay_ms;
+};
+
+/**
+ * Plan a fault. As on hardware, a damaged transfer still reports success.
+ * -ENOSPC: 64 faults are planned already.
+ */
+int p2pdma_soft_inject(struct p2pdma_peer *peer, const struct p2pdma_fault *fault);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
