@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The driver API's types and constants, under the vendor's names. */
+#ifndef P2P_CUDA_DRIVER_TYPES_H
+#define P2P_CUDA_DRIVER_TYPES_H
+
+#include <stdint.h>
+
+#ifndef CUDA_VERSION
+enum {
+#define CONSTANT(name, value) name = (value),
+#include "backends/cuda/constants.def"
+};
+
+#define CU_STREAM_LEGACY     ((CUstream)0x1)
+#define CU_STREAM_PER_THREAD ((CUstream)0x2)
+
+typedef int CUdevice;
+typedef uint32_t cuuint32_t;
+typedef unsigned long long CUdeviceptr;
+typedef unsigned long long CUmemGenericAllocationHandle;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUevent_st *CUevent;
+typedef struct CUfunc_st *CUfunction;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUstream_st *CUstream;
+
+/* Enumerations in cuda.h. */
+typedef unsigned int CUresult;
+typedef unsigned int CUdevice_attribute;
+typedef unsigned int CUpointer_attribute;
+typedef unsigned int CUmemAllocationGranularity_flags;
+typedef unsigned int CUmemAllocationHandleType;
+typedef unsigned int CUmemRangeHandleType;
+typedef unsigned int CUflushGPUDirectRDMAWritesTarget;
+typedef unsigned int CUflushGPUDirectRDMAWritesScope;
+
+typedef struct {
+	char bytes[16];
+} CUuuid;
+
+typedef struct {
+	unsigned int type;
+	int id;
+} CUmemLocation;
+
+typedef struct {
+	unsigned int type;
+	CUmemAllocationHandleType requestedHandleTypes;
+	CUmemLocation location;
+	void *win32HandleMetaData;
+	struct {
+		unsigned char compressionType;
+		unsigned char gpuDirectRDMACapable;
+		unsigned short usage;
+		unsigned char reserved[4];
+	} allocFlags;
+} CUmemAllocationProp;
+
+typedef struct {
+	CUmemLocation location;
+	unsigned int flags;
+} CUmemAccessDesc;
+#endif
+
+#endif

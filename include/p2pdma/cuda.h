@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Working beside a program's own CUDA code. The rules at the top of p2pdma.h apply; a handle of
+ * another back end gives -EINVAL, or NULL from a getter.
+ *
+ * This header needs no CUDA toolkit, and mixes with it: a CUcontext is a struct CUctx_st *, and
+ * both CUstream and cudaStream_t are a struct CUstream_st *. Device pointers are void *, as in the
+ * runtime API. "cuda:N" opens a GPU's primary context, the one that the runtime API and PyTorch
+ * use.
+ */
+#ifndef P2PDMA_CUDA_H
+#define P2PDMA_CUDA_H
+
+#include <p2pdma/p2pdma.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct CUctx_st;
+struct CUstream_st;
+
+#pragma GCC visibility push(default)
+
+/**
+ * Make a device of the caller's context; NULL is the calling thread's current one. It must outlive
+ * the device and all that is made from it. -ENODEV: the back end is absent.
+ */
+int p2pdma_cuda_adopt_context(struct p2pdma_context *context, struct CUctx_st *cuda_context,
+			      struct p2pdma_device **device);
+
+/**
+ * Make a queue of the caller's stream, so that the library's work and the caller's run in one
+ * order. NULL is the legacy default stream. A queue of cudaStreamPerThread takes work only from the
+ * thread that adopted it. -EXDEV: the stream is of another context.
+ */
+int p2pdma_cuda_adopt_stream(struct p2pdma_device *device, struct CUstream_st *stream,
+			     struct p2pdma_queue **queue);
+
+/**
+ * Make a buffer of @size bytes of device memory at any alignment: from cudaMalloc(), a pool, a
+ * tensor or mapped virtual memory. It has no CPU window, and must not be freed while in use.
+ * -EMEDIUMTYPE: managed or host memory. -ERANGE: past the end of its allocation.
+ * -EFAULT: a page is not mapped. -EXDEV: memory of another GPU.
+ */
+int p2pdma_cuda_wrap(struct p2pdma_device *device, void *pointer, uint64_t size,
+		     struct p2pdma_buffer **buffer);
+
+/**
+ * The same for part of a range from cuMemAddressReserve(), whose pages may be unmapped and may come
+ * and go. Each call on the buffer checks the bytes that it touches, and gives -EFAULT for a hole.
+ */
+int p2pdma_cuda_wrap_sparse(struct p2pdma_device *device, void *pointer, uint64_t size,
+			    struct p2pdma_buffer **buffer);
+
+/** The device's context. */
+struct CUctx_st *p2pdma_cuda_get_context(const struct p2pdma_device *device);
+
+/** The queue's stream; cudaStreamLegacy for the legacy default stream. */
+struct CUstream_st *p2pdma_cuda_get_stream(const struct p2pdma_queue *queue);
+
+/** The device pointer of a buffer's first byte. NULL for a revoked import. */
+void *p2pdma_cuda_get_pointer(const struct p2pdma_buffer *buffer);
+
+/** The device pointer of a marker, for a kernel that waits or signals: see cuda_device.h. */
+uint32_t *p2pdma_cuda_get_marker_pointer(const struct p2pdma_marker *marker);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
