@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "backends/dmabuf/amdgpu.h"
+
+#include <amdgpu.h>
+#include <amdgpu_drm.h>
+#include <inttypes.h>
+
+#include "core/mapping.h"
+
+static amdgpu_device_handle gpu_of(const struct p2pdma_device *device)
+{
+	return p2p_source_of(device)->driver;
+}
+
+static int query_memory(const struct p2pdma_device *device, struct drm_amdgpu_memory_info *memory)
+{
+	int result = amdgpu_query_info(gpu_of(device), AMDGPU_INFO_MEMORY, sizeof(*memory), memory);
+
+	return result ? p2p_fail_system(-result, device->name, "cannot ask how much VRAM is free") :
+			0;
+}
+
+static int get_aperture(struct p2pdma_device *device, uint64_t *total, uint64_t *unused)
+{
+	struct drm_amdgpu_memory_info memory = { 0 };
+	const struct drm_amdgpu_heap_info *visible = &memory.cpu_accessible_vram;
+	int result = query_memory(device, &memory);
+
+	if (result)
+		return result;
+	*total = visible->total_heap_size;
+	*unused = *total - p2p_min(visible->heap_usage, *total);
+	return 0;
+}
+
+/* Other buffers can be evicted to make room, so only what is pinned counts against a new one. */
+static int check_aperture(const struct p2pdma_buffer *buffer)
+{
+	struct drm_amdgpu_memory_info memory = { 0 };
+	const struct drm_amdgpu_heap_info *visible = &memory.cpu_accessible_vram;
+	int result = query_memory(buffer->device, &memory);
+
+	if (result || buffer->info.size <= visible->usable_heap_size)
+		return result;
+	result = p2p_fail(ENOMEM, P2P_APERTURE_TOO_SMALL, buffer->device->name,
+			  "%" PRIu64 " bytes were asked for; cards see %" PRIu64
+			  " MiB of the %" PRIu64 " MiB of VRAM, of which %" PRIu64
+			  " MiB are not pinned",
+			  buffer->info.size, (uint64_t)visible->total_heap_size / MIB,
+			  (uint64_t)memory.vram.total_heap_size / MIB,
+			  (uint64_t)visible->usable_heap_size / MIB);
+	if (visible->total_heap_size < memory.vram.total_heap_size)
+		p2p_suggest("Turn on Resizable BAR and Above 4G Decoding in the firmware's setup, "
+			    "or use smaller buffers.");
+	return result;
+}
+
+/* When VRAM is full the kernel adds system RAM to the request, tries again and reports success. */
+static int check_in_vram(const struct p2pdma_buffer *buffer, amdgpu_bo_handle object)
+{
+	struct amdgpu_bo_info info = { 0 };
+	int result = amdgpu_bo_query_info(object, &info);
+
+	if (result)
+		return p2p_fail_system(-result, buffer->device->name,
+				       "cannot ask where a buffer was put");
+	if (info.preferred_heap == AMDGPU_GEM_DOMAIN_VRAM || buffer->device->info.unified_memory)
+		return 0;
+	return p2p_fail(ENOMEM, P2P_OUT_OF_MEMORY, buffer->device->name,
+			"VRAM has no room for %" PRIu64 " bytes; amdgpu offered system RAM instead",
+			buffer->info.size);
+}
+
+static int export(struct p2pdma_buffer *buffer, amdgpu_bo_handle object)
+{
+	uint32_t fd;
+
+	/* For this type, libdrm passes on the ioctl's -1 and errno. */
+	if (amdgpu_bo_export(object, amdgpu_bo_handle_type_dma_buf_fd, &fd))
+		return p2p_fail_system(errno, buffer->device->name, "cannot export VRAM");
+	p2p_memory_of(buffer)->dmabuf = (int)fd;
+	return 0;
+}
+
+static int allocate(struct p2pdma_buffer *buffer, uint64_t flags)
+{
+	struct amdgpu_bo_alloc_request request = {
+		.alloc_size = p2p_align_up(buffer->info.size, p2p_page_size()),
+		.phys_alignment = p2p_page_size(),
+		.preferred_heap = AMDGPU_GEM_DOMAIN_VRAM,
+		/* What the CPU can reach is what a card can: the part behind the BAR. */
+		.flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED,
+	};
+	amdgpu_bo_handle object;
+	int result = check_aperture(buffer);
+
+	if (result)
+		return result;
+	result = amdgpu_bo_alloc(gpu_of(buffer->device), &request, &object);
+	if (result)
+		return p2p_fail_system(-result, buffer->device->name,
+				       "cannot allocate %" PRIu64 " bytes of VRAM",
+				       buffer->info.size);
+	result = check_in_vram(buffer, object);
+	if (!result)
+		result = export(buffer, object);
+	/* The dma-buf holds the memory from here on. */
+	amdgpu_bo_free(object);
+	return result;
+}
+
+static void explain_mapping(struct p2pdma_mapping *mapping, int error)
+{
+}
+
+static void close_gpu(struct p2pdma_device *device)
+{
+	amdgpu_device_deinitialize(gpu_of(device));
+}
+
+static const struct p2p_allocator allocator = {
+	.allocate = allocate,
+	.close = close_gpu,
+	.aperture = get_aperture,
+	.explain_mapping = explain_mapping,
+	.moves_on_read = true,
+};
+
+int p2p_amdgpu_open(struct p2pdma_device *device)
+{
+	struct p2p_source *source = p2p_source_of(device);
+	struct amdgpu_gpu_info info = { 0 };
+	amdgpu_device_handle gpu;
+	uint32_t major, minor;
+	const char *model;
+	int result;
+
+	result = amdgpu_device_initialize(source->node, &major, &minor, &gpu);
+	if (result) {
+		result = p2p_fail_system(-result, device->name, "libdrm_amdgpu cannot use the GPU");
+		if (result == -EACCES)
+			p2p_suggest("Open the GPU's render node, \"drm:renderDN\".");
+		return result;
+	}
+	source->driver = gpu;
+	source->allocator = &allocator;
+
+	model = amdgpu_get_marketing_name(gpu);
+	snprintf(device->model, sizeof(device->model), "%s (amdgpu VRAM)",
+		 model ? model : "AMD GPU");
+	amdgpu_query_gpu_info(gpu, &info);
+	device->info.placement = P2PDMA_PLACEMENT_DEVICE;
+	device->info.unified_memory = info.ids_flags & AMDGPU_IDS_FLAGS_FUSION;
+	return 0;
+}

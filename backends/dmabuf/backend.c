@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/* The back end's devices by name, and its table of operations. */
+#include "backends/dmabuf/dmabuf.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/dmabuf/work.h"
+#include "core/mapping.h"
+
+#define CAPABILITIES                                                        \
+	(P2PDMA_CAN_EXPORT | P2PDMA_CAN_IMPORT_BAR | P2PDMA_CAN_PEER_READ | \
+	 P2PDMA_CAN_CPU_WINDOW | P2PDMA_CAN_SHARE | P2PDMA_CAN_QUEUE_WAIT | \
+	 P2PDMA_CAN_PLACE_MARKERS)
+
+static int list_memfd(struct p2p_backend *backend)
+{
+	return p2p_backend_add_device(backend, "memfd", NULL);
+}
+
+static const struct family {
+	const char *name; /* a prefix, if it ends with a colon */
+	int (*open)(struct p2pdma_device *device, const char *name);
+	int (*list)(struct p2p_backend *backend);
+} families[] = {
+	{ "udmabuf", p2p_udmabuf_open, p2p_udmabuf_list },
+	{ "heap:", p2p_heap_open, p2p_heap_list },
+	{ "memfd", p2p_memfd_open, list_memfd },
+	{ "drm:", p2p_drm_open, p2p_drm_list },
+};
+
+static const struct family *find_family(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		size_t length = strlen(families[i].name);
+
+		if (!strncmp(name, families[i].name, length) &&
+		    (name[length - 1] == ':' || !name[length]))
+			return &families[i];
+	}
+	return NULL;
+}
+
+static bool claims(const char *name)
+{
+	return !strcmp(name, "host") || find_family(name);
+}
+
+static int load(struct p2p_backend *backend)
+{
+	int result = 0;
+
+	for (size_t i = 0; !result && i < ARRAY_SIZE(families); i++)
+		result = families[i].list(backend);
+	return result;
+}
+
+static int open_named(struct p2pdma_device *device)
+{
+	const struct family *family = find_family(device->name);
+
+	return family->open(device, device->name + strlen(family->name));
+}
+
+/* Never a DRM device: nobody who asks for the host expects a GPU to be woken. */
+static int open_host(struct p2pdma_device *device)
+{
+	static const char *const choices[] = { "udmabuf", "heap:system", "memfd" };
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+		struct p2pdma_diagnosis outer = p2p_diagnosis_suspend(), inner;
+		bool unavailable;
+
+		snprintf(device->name, sizeof(device->name), "%s", choices[i]);
+		result = open_named(device);
+		p2p_diagnosis_resume(&outer, &inner);
+
+		/* A passing failure, such as a lack of descriptors, must not pick worse memory. */
+		unavailable = result == -ENODEV || result == -EACCES || result == -EPERM;
+		if (!unavailable)
+			p2p_diagnosis_append(p2p_thread_diagnosis(), &inner);
+		p2p_diagnosis_release(&inner);
+		if (!unavailable)
+			break;
+	}
+	return result;
+}
+
+static void device_close(struct p2pdma_device *device)
+{
+	struct p2p_source *source = p2p_source_of(device);
+
+	if (source->allocator && source->allocator->close)
+		source->allocator->close(device);
+	if (source->node >= 0)
+		close(source->node);
+	free(source);
+	device->priv = NULL;
+}
+
+static int device_open(struct p2pdma_device *device)
+{
+	struct p2p_source *source = calloc(1, sizeof(*source));
+	int result;
+
+	if (!source)
+		return p2p_fail_memory();
+	source->node = -1;
+	device->priv = source;
+	device->info.capabilities = CAPABILITIES;
+	device->info.placement = P2PDMA_PLACEMENT_HOST;
+	device->info.cpu_queues = true;
+
+	result = strcmp(device->name, "host") ? open_named(device) : open_host(device);
+	if (result)
+		device_close(device);
+	return result;
+}
+
+/* Export from a memfd is all that a device here can lack. */
+static void device_explain(struct p2pdma_device *device, enum p2pdma_capability lacking)
+{
+	p2p_memfd_refuse_export(device);
+}
+
+static int device_aperture(struct p2pdma_device *device, uint64_t *total, uint64_t *unused)
+{
+	const struct p2p_allocator *allocator = p2p_source_of(device)->allocator;
+
+	if (allocator->aperture)
+		return allocator->aperture(device, total, unused);
+	return p2p_fail(EOPNOTSUPP, P2P_UNSUPPORTED, device->name, "%s",
+			device->info.placement == P2PDMA_PLACEMENT_HOST ?
+				"system RAM has no aperture: cards reach all of it" :
+				"the driver does not tell its aperture");
+}
+
+/* The CPU does the work, and core has given the buffer the BAR's mapping as its window. */
+static int buffer_import(struct p2pdma_buffer *buffer)
+{
+	return 0;
+}
+
+static void mapping_explain(struct p2pdma_mapping *mapping, int error)
+{
+	const struct p2p_allocator *allocator = p2p_source_of(mapping->buffer->device)->allocator;
+
+	if (allocator->explain_mapping)
+		allocator->explain_mapping(mapping, error);
+}
+
+static int reach(struct p2pdma_device *device, struct p2pdma_buffer *foreign)
+{
+	if (foreign->device->backend == device->backend)
+		return 0;
+	return p2p_fail(
+		EXDEV, P2P_WRONG_DEVICE, device->name,
+		"this queue runs on the CPU, and takes only host and DRM buffers of its own "
+		"context, not one of %s",
+		foreign->device->name);
+}
+
+/* Windows are opened before the work is queued, so that a refusal reaches the call that is due. */
+static int queue_copy_pitched(struct p2pdma_queue *queue, const struct p2pdma_pitched_copy *shape)
+{
+	struct p2p_work work = { .kind = P2P_WORK_COPY, .copy = *shape };
+	int result = p2p_buffer_open_window(shape->to.buffer);
+
+	if (!result)
+		result = p2p_buffer_open_window(shape->from.buffer);
+	return result ? result : p2p_worker_submit(queue, &work);
+}
+
+static int queue_copy(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
+		      struct p2pdma_buffer *from, uint64_t from_offset, uint64_t size)
+{
+	struct p2pdma_pitched_copy shape = {
+		.to = { to, to_offset },
+		.from = { from, from_offset },
+		.width = size,
+		.height = 1,
+		.depth = 1,
+	};
+
+	return queue_copy_pitched(queue, &shape);
+}
+
+static int queue_marker(struct p2pdma_queue *queue, enum p2p_work_kind kind,
+			struct p2pdma_marker *marker, uint32_t value)
+{
+	struct p2p_work work = { .kind = kind, .value = value, .marker = marker };
+	int result = p2p_buffer_open_window(marker->buffer);
+
+	return result ? result : p2p_worker_submit(queue, &work);
+}
+
+static int queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value)
+{
+	return queue_marker(queue, P2P_WORK_WAIT, marker, value);
+}
+
+static int queue_signal(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value)
+{
+	return queue_marker(queue, P2P_WORK_SIGNAL, marker, value);
+}
+
+static int queue_doorbell(struct p2pdma_queue *queue, struct p2pdma_buffer *registers,
+			  uint64_t offset, uint32_t value)
+{
+	struct p2p_work work = {
+		.kind = P2P_WORK_DOORBELL,
+		.value = value,
+		.doorbell = { registers, offset },
+	};
+	int result = p2p_buffer_open_window(registers);
+
+	return result ? result : p2p_worker_submit(queue, &work);
+}
+
+const struct p2p_backend_ops p2p_dmabuf_backend = {
+	.name = "dmabuf",
+	.claims = claims,
+	.load = load,
+	.default_device = "host",
+
+	.device_open = device_open,
+	.device_close = device_close,
+	.device_explain = device_explain,
+	.device_aperture = device_aperture,
+
+	.buffer_alloc = p2p_memory_alloc,
+	.buffer_wrap = p2p_memory_wrap,
+	.buffer_open_shared = p2p_memory_open_shared,
+	.buffer_import = buffer_import,
+	.buffer_release = p2p_memory_release,
+	.buffer_export = p2p_memory_export,
+	.buffer_share = p2p_memory_share,
+	.buffer_open_window = p2p_memory_open_window,
+	.buffer_sync = p2p_memory_sync,
+	.mapping_explain = mapping_explain,
+
+	.queue_open = p2p_worker_open,
+	.queue_close = p2p_worker_close,
+	.reach = reach,
+	.queue_copy = queue_copy,
+	.queue_copy_pitched = queue_copy_pitched,
+	.queue_wait = queue_wait,
+	.queue_signal = queue_signal,
+	.queue_doorbell = queue_doorbell,
+	.queue_finish = p2p_worker_finish,
+	.queue_cancel = p2p_worker_cancel,
+};

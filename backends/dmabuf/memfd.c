@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* Shared RAM, which every kernel has. It is no dma-buf, but udmabuf makes one of it. */
+#include "backends/dmabuf/dmabuf.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* No process that shares the memory can cut it off under another's window. */
+#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+/* Below this, asking the kernel costs more than the allocation. */
+#define LARGE_ALLOCATION (8 * MIB)
+
+static uint64_t available_ram(void)
+{
+	static const char key[] = "MemAvailable:";
+	uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * p2p_page_size();
+	FILE *meminfo = fopen("/proc/meminfo", "re");
+	char line[128];
+
+	if (!meminfo)
+		return bytes;
+	while (fgets(line, sizeof(line), meminfo))
+		if (!strncmp(line, key, strlen(key)))
+			bytes = strtoull(line + strlen(key), NULL, 10) * KIB;
+	fclose(meminfo);
+	return bytes;
+}
+
+int p2p_check_free_ram(const struct p2pdma_buffer *buffer)
+{
+	uint64_t available;
+
+	if (buffer->info.size < LARGE_ALLOCATION)
+		return 0;
+	available = available_ram();
+	if (buffer->info.size <= available)
+		return 0;
+	return p2p_fail(ENOMEM, P2P_OUT_OF_MEMORY, buffer->device->name,
+			"%" PRIu64 " bytes were asked for, and %" PRIu64 " of RAM are available",
+			buffer->info.size, available);
+}
+
+/* A memfd is a file, and growing one past this limit raises SIGXFSZ. */
+static int check_file_size_limit(const struct p2pdma_buffer *buffer, uint64_t size)
+{
+	struct rlimit limit;
+	int result;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur)
+		return 0;
+	result = p2p_fail(ENOMEM, P2P_OUT_OF_MEMORY, buffer->device->name,
+			  "a memfd of %" PRIu64 " bytes exceeds the process's file size limit of "
+			  "%" PRIu64,
+			  size, (uint64_t)limit.rlim_cur);
+	p2p_suggest("Raise `ulimit -f`.");
+	return result;
+}
+
+static int create(struct p2pdma_buffer *buffer, bool huge)
+{
+	struct p2p_memory *memory = p2p_memory_of(buffer);
+	const char *name = buffer->device->name;
+	struct stat status;
+	int result;
+
+	memory->memfd =
+		memfd_create("p2pdma", MFD_CLOEXEC | MFD_ALLOW_SEALING | (huge ? MFD_HUGETLB : 0));
+	if (memory->memfd < 0 && huge && (errno == EINVAL || errno == ENOSYS || errno == ENODEV)) {
+		result = p2p_fail(EOPNOTSUPP, P2P_NO_HUGE_PAGES, name,
+				  "this kernel has no huge pages");
+		p2p_suggest("Leave out P2PDMA_BUFFER_HUGE_PAGES, or use a kernel with "
+			    "CONFIG_HUGETLBFS.");
+		return result;
+	}
+	if (memory->memfd < 0 || fstat(memory->memfd, &status))
+		return p2p_fail_system(errno, name, "cannot create a memfd");
+	if (huge)
+		memory->page_size = (uint64_t)status.st_blksize;
+	return 0;
+}
+
+static int refuse_huge_pages(const struct p2pdma_buffer *buffer, uint64_t size)
+{
+	uint64_t page_size = p2p_memory_of(buffer)->page_size;
+	int result = p2p_fail(ENOMEM, P2P_NO_HUGE_PAGES, buffer->device->name,
+			      "the buffer needs %" PRIu64 " huge pages of %" PRIu64
+			      " KiB, and fewer are free",
+			      size / page_size, page_size / KIB);
+
+	p2p_suggest("Raise `sysctl vm.nr_hugepages` by %" PRIu64 ".", size / page_size);
+	return result;
+}
+
+int p2p_memfd_allocate(struct p2pdma_buffer *buffer, uint64_t flags)
+{
+	struct p2p_memory *memory = p2p_memory_of(buffer);
+	bool huge = flags & P2PDMA_BUFFER_HUGE_PAGES;
+	uint64_t size;
+	int result;
+
+	result = huge ? 0 : p2p_check_free_ram(buffer);
+	if (!result)
+		result = create(buffer, huge);
+	if (result)
+		return result;
+
+	size = p2p_align_up(buffer->info.size, memory->page_size);
+	result = check_file_size_limit(buffer, size);
+	if (result)
+		return result;
+
+	/* Unlike ftruncate(), this takes the pages now: a lack of them is no SIGBUS later. */
+	if (TEMP_FAILURE_RETRY(fallocate(memory->memfd, 0, 0, (off_t)size))) {
+		int error = errno == ENOSPC ? ENOMEM : errno;
+
+		if (huge && error == ENOMEM)
+			return refuse_huge_pages(buffer, size);
+		return p2p_fail_system(error, buffer->device->name,
+				       "cannot allocate %" PRIu64 " bytes", size);
+	}
+	if (fcntl(memory->memfd, F_ADD_SEALS, SEALS))
+		return p2p_fail_system(errno, buffer->device->name, "cannot seal a memfd");
+	return p2p_source_of(buffer->device)->allocator->adopt_memfd(buffer);
+}
+
+bool p2p_memfd_is_sealed(int fd)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	return seals >= 0 && (seals & (SEALS | F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) == SEALS;
+}
+
+int p2p_memfd_refuse_export(const struct p2pdma_device *device)
+{
+	int result = p2p_fail(EOPNOTSUPP, P2P_EXPORT_UNSUPPORTED, device->name,
+			      "memfd memory is no dma-buf; only the soft peer, VFIO and RDMA "
+			      "take it");
+
+	p2p_suggest("Open \"udmabuf\" or \"heap:system\". They need /dev/udmabuf (CONFIG_UDMABUF) "
+		    "or /dev/dma_heap/system (CONFIG_DMABUF_HEAPS_SYSTEM), and access to it.");
+	return result;
+}
+
+static int adopt_memfd(struct p2pdma_buffer *buffer)
+{
+	p2p_memory_of(buffer)->cached = true;
+	return 0;
+}
+
+static const struct p2p_allocator allocator = {
+	.allocate = p2p_memfd_allocate,
+	.adopt_memfd = adopt_memfd,
+};
+
+int p2p_memfd_open(struct p2pdma_device *device, const char *name)
+{
+	p2p_source_of(device)->allocator = &allocator;
+	device->info.capabilities &= ~(uint32_t)P2PDMA_CAN_EXPORT;
+	snprintf(device->model, sizeof(device->model), "system RAM (memfd, no dma-buf)");
+	return 0;
+}

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+/* Copies and doorbells, done by the CPU. */
+#include "backends/dmabuf/work.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "core/mmio/fence.h"
+#include "core/mmio/mmio.h"
+
+/* Stays in the first-level cache. */
+#define STAGING_SIZE (16 * KIB)
+
+/* Device memory wants wide aligned accesses on both sides, which need not be aligned alike. */
+static void copy_between_devices(uint8_t *to, const uint8_t *from, uint64_t size)
+{
+	_Alignas(64) uint8_t staging[STAGING_SIZE];
+
+	for (uint64_t done = 0; done < size; done += STAGING_SIZE) {
+		size_t part = p2p_min(STAGING_SIZE, size - done);
+
+		p2p_mmio_read(staging, from + done, part);
+		p2p_mmio_write(to + done, staging, part);
+	}
+}
+
+static uint8_t *row_of(const struct p2pdma_region *region, uint64_t slice, uint64_t row)
+{
+	return region->buffer->window.address + region->offset + slice * region->slice_pitch +
+	       row * region->row_pitch;
+}
+
+static void copy_row(const struct p2pdma_pitched_copy *shape, uint64_t slice, uint64_t row)
+{
+	bool to_mmio = shape->to.buffer->window.is_mmio;
+	bool from_mmio = shape->from.buffer->window.is_mmio;
+	const uint8_t *from = row_of(&shape->from, slice, row);
+	uint8_t *to = row_of(&shape->to, slice, row);
+
+	if (to_mmio && from_mmio)
+		copy_between_devices(to, from, shape->width);
+	else if (to_mmio)
+		p2p_mmio_write(to, from, shape->width);
+	else if (from_mmio)
+		p2p_mmio_read(to, from, shape->width);
+	else
+		memcpy(to, from, shape->width);
+}
+
+static int write_rows(const struct p2pdma_pitched_copy *shape)
+{
+	int result = p2p_buffer_sync(shape->to.buffer, P2PDMA_ACCESS_WRITE, true);
+
+	if (result)
+		return result;
+	for (uint64_t slice = 0; slice < shape->depth; slice++)
+		for (uint64_t row = 0; row < shape->height; row++)
+			copy_row(shape, slice, row);
+	return p2p_buffer_sync(shape->to.buffer, P2PDMA_ACCESS_WRITE, false);
+}
+
+int p2p_work_copy(const struct p2pdma_pitched_copy *shape)
+{
+	int result = p2p_buffer_sync(shape->from.buffer, P2PDMA_ACCESS_READ, true);
+	int ended;
+
+	if (result)
+		return result;
+	result = write_rows(shape);
+	ended = p2p_buffer_sync(shape->from.buffer, P2PDMA_ACCESS_READ, false);
+	return result ? result : ended;
+}
+
+int p2p_work_doorbell(const struct p2pdma_region *doorbell, uint32_t value)
+{
+	volatile uint32_t *word = (volatile uint32_t *)row_of(doorbell, 0, 0);
+	int result = p2p_buffer_sync(doorbell->buffer, P2PDMA_ACCESS_WRITE, true);
+
+	if (result)
+		return result;
+	/* The first fence puts the data ahead; the second sends a write-combined store on its way.
+	 */
+	p2p_write_fence();
+	__atomic_store_n(word, htole32(value), __ATOMIC_RELEASE);
+	p2p_write_fence();
+	return p2p_buffer_sync(doorbell->buffer, P2PDMA_ACCESS_WRITE, false);
+}
