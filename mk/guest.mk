@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+# Tests on a real kernel in QEMU. Each tests/guest/boots/*.sh is one boot; tests/guest/README.md
+# says how to write one.
+
+GUEST_KERNELS ?= $(B)/kernels
+GUEST_PACKAGES += qemu-system-x86 busybox-static cpio kmod libelf-dev xz-utils zstd
+
+GUEST_BOOTS = $(call selected,tests/guest/boots/*.sh)
+GUEST_TESTS = $(basename $(wildcard $(patsubst %,tests/guest/%.c,\
+	$(shell grep -oh 'test_[a-z0-9_]*' $(GUEST_BOOTS) /dev/null | sort -u))))
+GUEST_SUPPORT := $(B)/obj/tests/guest/support.a
+
+$(GUEST_SUPPORT): $(call objects,$(wildcard tests/guest/support/*.c))
+	$(call quiet,AR) mkdir -p $(@D) && rm -f $@ && $(AR) rcs $@ $^
+
+$(patsubst %.c,$(B)/%,$(wildcard tests/guest/test_*.c)): $(B)/%: $(B)/obj/%.o $(INTERNAL) \
+		$(GUEST_SUPPORT) $(B)/obj/tests/support.a
+	$(call link,$(TEST_LIBS))
+
+# Other files add what their boots need beyond `all` and the doubles.
+.PHONY: guest-programs
+guest-programs:
+
+run-guest:
+	@$(MAKE) $(PARALLEL) all guest-programs $(DOUBLES) $(GUEST_TESTS:%=$(B)/%)
+	@printf '%s\n' $(GUEST_BOOTS) | \
+		xargs -r -n 1 -P 2 tests/guest/harness/boot $(B) $(GUEST_KERNELS) $(RESULTS)/guest

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* A polled driver that makes QEMU's NVMe controller a DMA engine. Its disk is the card's memory. */
+#ifndef TESTS_NVME_H
+#define TESTS_NVME_H
+
+#include <p2pdma/p2pdma.h>
+
+struct nvme;
+
+/*
+ * Resets the controller and gives it queues in a buffer of @memory, mapped for @peer. It takes
+ * over @registers, BAR 0. Like every call here, it fails the test if the controller does not obey.
+ */
+struct nvme *nvme_open(struct p2pdma_peer *peer, struct p2pdma_bar *registers,
+		       struct p2pdma_device *memory);
+
+/* Also after a revoke. */
+void nvme_close(struct nvme *nvme);
+
+/* Transfers of any size and alignment, at bus addresses. A fault is not reported: compare bytes. */
+void nvme_put(struct nvme *nvme, uint64_t address, const void *data, size_t size);
+void nvme_get(struct nvme *nvme, uint64_t address, void *data, size_t size);
+
+/* Makes BAR 2 memory that the controller and others can reach, at its physical @address. */
+void nvme_enable_memory(struct nvme *nvme, uint64_t address);
+
+#endif
