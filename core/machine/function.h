@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: MIT */
+/* The facts about one PCI function. Zero means unknown, unless a field says otherwise. */
+#ifndef P2P_FUNCTION_H
+#define P2P_FUNCTION_H
+
+#include <p2pdma/p2pdma.h>
+
+#include "core/machine/address.h"
+
+#define P2P_VENDOR_AMD_GPU 0x1002
+#define P2P_VENDOR_AMD	   0x1022
+#define P2P_VENDOR_NVIDIA  0x10de
+#define P2P_VENDOR_INTEL   0x8086
+
+enum p2p_fact {
+	P2P_UNKNOWN,
+	P2P_NO,
+	P2P_YES,
+};
+
+static inline enum p2p_fact p2p_fact_of(bool holds)
+{
+	return holds ? P2P_YES : P2P_NO;
+}
+
+enum p2p_bar_kind {
+	P2P_BAR_ABSENT, /* also the upper half of a 64-bit BAR */
+	P2P_BAR_MEMORY,
+	P2P_BAR_IO,
+};
+
+struct p2p_pci_bar {
+	enum p2p_bar_kind kind;
+	bool assigned;
+	bool wide; /* 64-bit */
+	bool prefetchable;
+	bool has_register; /* .bus_address was read, and is meant to hold the address */
+	uint64_t address;  /* the CPU's physical address */
+	uint64_t size;
+	uint64_t bus_address; /* what the register holds now */
+	uint64_t resizable;   /* bit n: the card offers 2^n MiB */
+};
+
+/* A range that a bridge forwards. A size of 0 means closed. */
+struct p2p_window {
+	uint64_t address;
+	uint64_t size;
+};
+
+enum p2p_port {
+	P2P_PORT_UNKNOWN,
+	P2P_PORT_CONVENTIONAL, /* not PCI Express */
+	P2P_PORT_ENDPOINT,
+	P2P_PORT_INTEGRATED, /* part of the root complex: it has no link */
+	P2P_PORT_ROOT,
+	P2P_PORT_UPSTREAM,
+	P2P_PORT_DOWNSTREAM,
+	P2P_PORT_TO_PCI,
+};
+
+struct p2p_link {
+	uint32_t speed; /* MT/s */
+	uint32_t width;
+};
+
+enum p2p_iommu {
+	P2P_IOMMU_UNKNOWN,
+	P2P_IOMMU_NONE,
+	P2P_IOMMU_PASSTHROUGH,
+	P2P_IOMMU_TRANSLATES, /* also under vfio-pci, whatever the group's default */
+	P2P_IOMMU_BLOCKS,
+};
+
+enum p2p_power {
+	P2P_POWER_UNKNOWN,
+	P2P_POWER_D0,
+	P2P_POWER_D1,
+	P2P_POWER_D2,
+	P2P_POWER_D3HOT,
+	P2P_POWER_D3COLD,
+};
+
+/* In bytes. */
+struct p2p_pool {
+	uint64_t total;
+	uint64_t used; /* true, even if 0, where .total is known */
+};
+
+struct p2p_function {
+	char address[P2P_PCI_ADDRESS_SIZE];
+	char parent_address[P2P_PCI_ADDRESS_SIZE];    /* the bridge above; empty on a root bus */
+	char physical_function[P2P_PCI_ADDRESS_SIZE]; /* empty unless it is a virtual function */
+	char root_bus[P2P_PCI_ADDRESS_SIZE];	      /* such as "0000:80" */
+	const struct p2p_function *parent;	      /* set only within a struct p2p_machine */
+
+	uint16_t vendor_id;
+	uint16_t device_id;
+	uint32_t class_code; /* class, subclass and interface */
+	char driver[64];     /* empty if none is bound */
+	int numa_node;	     /* -1 if unknown */
+	int socket;	     /* likewise; set only within a struct p2p_machine */
+	uint32_t dma_mask_bits;
+	enum p2p_iommu iommu;
+	char iommu_group[16];
+	enum p2p_power power;
+	bool runtime_suspended;
+	enum p2p_fact granted; /* the p2pdma module serves it */
+
+	bool bars_known;
+	struct p2p_pci_bar bars[P2PDMA_BAR_COUNT];
+	struct p2p_window windows[2]; /* of a bridge, as the kernel set them: plain, prefetchable */
+	struct p2p_link link;
+	struct p2p_link max_link;
+
+	/* amdgpu's figures. */
+	struct p2p_pool vram;
+	struct p2p_pool visible_vram;
+	struct p2p_pool gtt;
+
+	/* From config space. */
+	uint32_t config_size; /* how much can be read: 64 without root */
+	enum p2p_fact responding;
+	enum p2p_fact memory_decode;
+	enum p2p_fact bus_master;
+	enum p2p_fact relaxed_ordering;
+	enum p2p_fact has_acs;
+	uint16_t acs_control;
+	enum p2p_port port;
+	bool has_bridge_registers;
+	uint8_t secondary_bus;
+	struct p2p_window bus_windows[2]; /* what the bridge's registers hold now */
+};
+
+/*
+ * Reads the function at @address, spelled in full. Without @deep it reads only the ids, driver,
+ * IOMMU, power state, BARs and the first 64 bytes of config space. A file that is missing or
+ * damaged leaves its facts unknown. -ENODEV (`no-such-device`), -EMFILE or -ENOMEM, reported.
+ */
+int p2p_function_read(const char *root, const char *address, bool deep,
+		      struct p2p_function *function);
+
+bool p2p_function_is_bridge(const struct p2p_function *function);
+
+/* A display or 3D controller, or a GPU vendor's accelerator; not a BMC's or emulator's VGA. */
+bool p2p_function_is_gpu(const struct p2p_function *function);
+
+/* The index of the largest memory BAR, or -1. Where sizes are unknown, the likeliest. */
+int p2p_function_largest_bar(const struct p2p_function *function);
+
+/* The index of the assigned memory BAR that is known to hold the CPU's @address, or -1. */
+int p2p_function_find_bar(const struct p2p_function *function, uint64_t address);
+
+#endif

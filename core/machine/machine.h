@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* A machine's PCI tree, or the part of it that one path needs. */
+#ifndef P2P_MACHINE_H
+#define P2P_MACHINE_H
+
+#include "core/machine/system.h"
+
+#define P2P_MAX_FUNCTIONS 65536
+
+/* All zeros is empty. */
+struct p2p_machine {
+	struct p2p_system system;
+	struct p2p_function *functions; /* in order of address */
+	size_t count;
+	size_t allocated;
+	bool has_pci_bus;
+};
+
+/* Everything. A machine with no PCI bus has no functions. -E2BIG, -EMFILE or -ENOMEM, reported. */
+int p2p_machine_read(const char *root, struct p2p_machine *machine);
+
+/*
+ * Only two functions, what lies above them, their host bridges and .system.cpus.
+ * Errors as p2p_function_read(). After any failure the machine is empty.
+ */
+int p2p_machine_read_path(const char *root, const char *initiator, const char *target,
+			  struct p2p_machine *machine);
+
+void p2p_machine_release(struct p2p_machine *machine);
+
+/* @address is spelled in full. NULL if there is none. */
+const struct p2p_function *p2p_machine_find(const struct p2p_machine *machine, const char *address);
+
+/* The function with an assigned memory BAR that holds the CPU's @address, or NULL. */
+const struct p2p_function *p2p_machine_find_bar(const struct p2p_machine *machine, uint64_t address,
+						int *bar);
+
+/* For other sources of facts: add every function, then link them. -E2BIG or -ENOMEM, reported. */
+int p2p_machine_add(struct p2p_machine *machine, const struct p2p_function *function);
+void p2p_machine_link(struct p2p_machine *machine);
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Small files under sys/ and proc/. A path is @root ("" for this machine) followed by @format,
+ * which starts with a slash. Each call gives 0 or a negative errno, and reports nothing.
+ */
+#ifndef P2P_SYSFS_H
+#define P2P_SYSFS_H
+
+#include "core/util.h"
+
+#define P2P_PCI_DEVICES "/sys/bus/pci/devices"
+
+/* A descriptor for reading. -EINVAL for anything but a regular file, since that could block. */
+int p2p_sysfs_open(const char *root, const char *format, ...) P2P_PRINTF(2, 3);
+
+/* The file's start, without trailing white space. @text is empty after a failure. */
+int p2p_sysfs_text(char *text, size_t size, const char *root, const char *format, ...)
+	P2P_PRINTF(4, 5);
+
+/* A decimal or 0x number. -EINVAL if the file holds anything else; @value is then left alone. */
+int p2p_sysfs_number(uint64_t *value, const char *root, const char *format, ...) P2P_PRINTF(3, 4);
+
+/* The last part of a link's target, such as a driver's name. @name is empty after a failure. */
+int p2p_sysfs_link(char *name, size_t size, const char *root, const char *format, ...)
+	P2P_PRINTF(4, 5);
+
+bool p2p_sysfs_exists(const char *root, const char *format, ...) P2P_PRINTF(2, 3);
+
+/* The process ran out of something, so a failure says nothing about the file. */
+bool p2p_sysfs_starved(int result);
+
+/* Replaces all but printable ASCII with '?'. */
+void p2p_make_printable(char *text);
+
+#endif
