@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* A bound card's BARs, mapped through its node: sysfs offers them only to root. */
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/security.h>
+#include <linux/slab.h>
+
+#include "module.h"
+
+#define INDEX_SHIFT (P2PDMA_MMAP_SHIFT - PAGE_SHIFT)
+
+/* A process that has called mmap(). */
+struct mapper {
+	struct mm_struct *mm;
+	struct list_head link;
+};
+
+/* Like a bus without the card, rather than a signal: its user cannot know when it will leave. */
+static vm_fault_t bar_fault(struct vm_fault *fault)
+{
+	struct vm_area_struct *vma = fault->vma;
+	struct p2pdma_card *card = vma->vm_private_data;
+
+	if (!READ_ONCE(card->gone))
+		return VM_FAULT_SIGBUS;
+	return vmf_insert_pfn_prot(vma, fault->address, page_to_pfn(card->blank_page),
+				   vm_get_page_prot(vma->vm_flags));
+}
+
+static const struct vm_operations_struct bar_operations = { .fault = bar_fault };
+
+static void forget_mapper(struct mapper *mapper)
+{
+	list_del(&mapper->link);
+	mmdrop(mapper->mm);
+	kfree(mapper);
+}
+
+static int remember_mapper(struct p2pdma_card *card, struct mm_struct *mm)
+{
+	struct mapper *mapper, *next;
+
+	list_for_each_entry_safe(mapper, next, &card->mappers, link) {
+		if (mapper->mm == mm)
+			return 0;
+		if (!atomic_read(&mapper->mm->mm_users))
+			forget_mapper(mapper);
+	}
+
+	mapper = kmalloc(sizeof(*mapper), GFP_KERNEL_ACCOUNT);
+	if (!mapper)
+		return -ENOMEM;
+	mmgrab(mm);
+	mapper->mm = mm;
+	list_add(&mapper->link, &card->mappers);
+	return 0;
+}
+
+/* Every page is entered now, since NVIDIA's driver imports only pages that are present. */
+static int map_bar(struct p2pdma_card *card, struct vm_area_struct *vma)
+{
+	u64 selector = (u64)vma->vm_pgoff >> INDEX_SHIFT;
+	u64 first = vma->vm_pgoff - (selector << INDEX_SHIFT);
+	u64 index = selector & ~(u64)P2PDMA_MMAP_WRITE_COMBINE;
+	const struct resource *bar;
+	int error;
+
+	if (card->gone)
+		return -ENODEV;
+	if (index >= PCI_STD_NUM_BARS)
+		return -EINVAL;
+	bar = &card->pdev->resource[index];
+	if (!(bar->flags & IORESOURCE_MEM) || !bar->parent)
+		return -ENXIO;
+	/* The rest of a small BAR's page can be another card's, which was not granted. */
+	if (!PAGE_ALIGNED(bar->start) || first + vma_pages(vma) > PHYS_PFN(resource_size(bar)))
+		return -EINVAL;
+
+	if (!(selector & P2PDMA_MMAP_WRITE_COMBINE))
+		vma->vm_page_prot = pgprot_device(vma->vm_page_prot);
+	else if (bar->flags & IORESOURCE_PREFETCH)
+		vma->vm_page_prot = pgprot_writecombine(vma->vm_page_prot);
+	else
+		return -EOPNOTSUPP;
+
+	error = remember_mapper(card, vma->vm_mm);
+	if (error)
+		return error;
+	vma->vm_ops = &bar_operations;
+	vma->vm_private_data = card;
+	return io_remap_pfn_range(vma, vma->vm_start, PHYS_PFN(bar->start) + first,
+				  vma->vm_end - vma->vm_start, vma->vm_page_prot);
+}
+
+int p2pdma_bar_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct p2pdma_opener *opener = file->private_data;
+	struct p2pdma_card *card = opener->card;
+	int error = security_locked_down(LOCKDOWN_PCI_ACCESS);
+
+	if (error)
+		return error;
+	if (!card->bound)
+		return -EBUSY;
+	/* Unset for a private mapping, and for a node that is open only for reading. */
+	if (!(vma->vm_flags & VM_SHARED))
+		return -EACCES;
+
+	mutex_lock(&card->bar_lock);
+	error = map_bar(card, vma);
+	mutex_unlock(&card->bar_lock);
+	return error;
+}
+
+/* Once the card is gone, so that no mapper is added. */
+void p2pdma_bars_revoke(struct p2pdma_card *card)
+{
+	struct p2pdma_opener *opener;
+	struct mapper *mapper, *next;
+
+	/* A new mapping can be found only after our mmap() returns, under that lock: wait for it.
+	 */
+	list_for_each_entry_safe(mapper, next, &card->mappers, link) {
+		mmap_read_lock(mapper->mm);
+		mmap_read_unlock(mapper->mm);
+		forget_mapper(mapper);
+	}
+
+	/* A container can have a node of its own for the card, with another inode. */
+	mutex_lock(&card->bar_lock);
+	list_for_each_entry(opener, &card->openers, link)
+		unmap_mapping_range(opener->mapping, 0, 0, 1);
+	mutex_unlock(&card->bar_lock);
+}

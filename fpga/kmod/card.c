@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* A granted card: when it may be a bus master, and when its memory may be released. */
+#include <linux/gfp.h>
+#include <linux/slab.h>
+
+#include "module.h"
+
+static void card_free(struct kref *references)
+{
+	struct p2pdma_card *card = container_of(references, struct p2pdma_card, references);
+
+	if (card->blank_page)
+		__free_page(card->blank_page);
+	pci_dev_put(card->pdev);
+	kfree(card);
+}
+
+void p2pdma_card_put(struct p2pdma_card *card)
+{
+	kref_put(&card->references, card_free);
+}
+
+struct p2pdma_card *p2pdma_card_create(struct pci_dev *pdev, bool bound)
+{
+	struct p2pdma_card *card = kzalloc(sizeof(*card), GFP_KERNEL);
+	int error = -ENOMEM;
+
+	if (!card)
+		return ERR_PTR(error);
+	kref_init(&card->references);
+	card->pdev = pci_dev_get(pdev);
+	card->bound = bound;
+	mutex_init(&card->lock);
+	mutex_init(&card->bar_lock);
+	INIT_LIST_HEAD(&card->sessions);
+	INIT_LIST_HEAD(&card->orphans);
+	INIT_LIST_HEAD(&card->openers);
+	INIT_LIST_HEAD(&card->mappers);
+
+	card->blank_page = alloc_page(GFP_KERNEL);
+	if (!card->blank_page)
+		goto put;
+	memset(page_address(card->blank_page), 0xff, PAGE_SIZE);
+
+	snprintf(card->name, sizeof(card->name), "p2pdma-%s", pci_name(pdev));
+	snprintf(card->node_name, sizeof(card->node_name), "p2pdma/%s", pci_name(pdev));
+	card->node = (struct miscdevice){ .minor = MISC_DYNAMIC_MINOR,
+					  .name = card->name,
+					  .nodename = card->node_name,
+					  .fops = &p2pdma_node_operations,
+					  .parent = &pdev->dev,
+					  .mode = 0600 };
+	error = misc_register(&card->node);
+	if (error)
+		goto put;
+	return card;
+put:
+	p2pdma_card_put(card);
+	return ERR_PTR(error);
+}
+
+static void stop_mastering(struct p2pdma_card *card)
+{
+	u16 command;
+
+	pci_clear_master(card->pdev);
+	card->halted = true;
+	if (!pci_device_is_present(card->pdev))
+		return;
+
+	/* The answer to a read cannot overtake the writes that the card has already sent. */
+	pci_read_config_word(card->pdev, PCI_COMMAND, &command);
+	if (!pci_wait_for_pending_transaction(card->pdev))
+		pci_warn(card->pdev, "p2pdma: the card's last reads did not complete\n");
+}
+
+/* Once the last session has ended. */
+static void release_orphans(struct p2pdma_card *card)
+{
+	struct p2pdma_mapping *mapping, *next;
+
+	if (card->bound || !list_empty(&card->orphans))
+		stop_mastering(card);
+	list_for_each_entry_safe(mapping, next, &card->orphans, link) {
+		list_del(&mapping->link);
+		p2pdma_mapping_destroy(card, mapping);
+		card->interrupted = true;
+	}
+}
+
+/*
+ * The caller may hold the card's lock, which removal takes under the device's: so the device's
+ * lock is only tried. A reset of the bus wants the bridge's too.
+ */
+static int reset(struct pci_dev *pdev, bool locked)
+{
+	struct pci_dev *bridge = pci_upstream_bridge(pdev);
+	int error;
+
+	if (!pci_device_is_present(pdev))
+		return 0;
+	if (bridge && !pci_dev_trylock(bridge))
+		return -EAGAIN;
+	error = locked ? pci_reset_function_locked(pdev) : pci_try_reset_function(pdev);
+	if (bridge)
+		pci_dev_unlock(bridge);
+	return error;
+}
+
+static void report_no_reset(struct pci_dev *pdev, int error)
+{
+	pci_notice(pdev, "p2pdma: not reset (%d); stop its engine before mapping for it again\n",
+		   error);
+}
+
+/* Makes an idle card forget the addresses that it was using. -EAGAIN: try later. */
+int p2pdma_card_recover(struct p2pdma_card *card)
+{
+	int error;
+
+	lockdep_assert_held(&card->lock);
+	if (card->gone || !card->bound || !card->interrupted || !list_empty(&card->sessions))
+		return 0;
+
+	error = reset(card->pdev, false);
+	if (error == -EAGAIN)
+		return error;
+	if (error)
+		report_no_reset(card->pdev, error);
+	card->interrupted = false;
+	return 0;
+}
+
+int p2pdma_card_start_session(struct p2pdma_card *card, struct p2pdma_session *session)
+{
+	int error;
+
+	lockdep_assert_held(&card->lock);
+	if (card->gone)
+		return -ENODEV;
+	error = p2pdma_card_recover(card);
+	if (error)
+		return error;
+
+	if (card->bound || card->halted)
+		pci_set_master(card->pdev);
+	card->halted = false;
+	list_add(&session->link, &card->sessions);
+	return 0;
+}
+
+void p2pdma_card_end_session(struct p2pdma_card *card, struct p2pdma_session *session)
+{
+	struct p2pdma_mapping *mapping;
+	unsigned long handle;
+
+	lockdep_assert_held(&card->lock);
+	xa_for_each(&session->mappings, handle, mapping) {
+		if (session->stops_dma)
+			list_add(&mapping->link, &card->orphans);
+		else
+			p2pdma_mapping_destroy(card, mapping);
+	}
+	xa_destroy(&session->mappings);
+
+	/* Bus mastering is one bit for the whole card, so another session's DMA keeps it on. */
+	list_del_init(&session->link);
+	if (list_empty(&card->sessions))
+		release_orphans(card);
+}
+
+void p2pdma_card_remove(struct p2pdma_card *card)
+{
+	struct p2pdma_session *session, *next;
+
+	device_lock_assert(&card->pdev->dev);
+	mutex_lock(&card->lock);
+	mutex_lock(&card->bar_lock);
+	card->gone = true;
+	mutex_unlock(&card->bar_lock);
+
+	/* No owner has had the chance to stop the engine, whatever they had promised. */
+	list_for_each_entry_safe(session, next, &card->sessions, link) {
+		session->stops_dma = true;
+		card->interrupted = true;
+		p2pdma_card_end_session(card, session);
+	}
+	mutex_unlock(&card->lock);
+
+	p2pdma_bars_revoke(card);
+	if (card->bound && card->interrupted) {
+		int error = reset(card->pdev, true);
+
+		if (error)
+			report_no_reset(card->pdev, error);
+	}
+
+	/* This waits for an open() that has found the node but holds no reference yet. */
+	misc_deregister(&card->node);
+	p2pdma_card_put(card);
+}

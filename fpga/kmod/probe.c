@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Kbuild compiles this once for each PROBE_X, and defines HAVE_X if that works. Vendors backport
+ * interfaces, so a kernel's version does not tell.
+ */
+#include <linux/dma-buf.h>
+#include <linux/module.h>
+
+#ifdef PROBE_BARE_NAMESPACE
+MODULE_IMPORT_NS(DMA_BUF);
+#endif
+
+#ifdef PROBE_MOVE_NOTIFY
+const struct dma_buf_attach_ops operations = { .move_notify = NULL };
+#endif
