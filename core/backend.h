@@ -27,6 +27,8 @@ struct p2p_backend_ops {
 	void (*unload)(struct p2p_backend *backend); /* optional */
 	/* The device that "auto" opens; NULL for the first listed. */
 	const char *default_device;
+	/* Its GPUs are handed a card's raw BAR addresses, which no IOMMU has mapped. */
+	bool imports_physical;
 
 	/* Sets .priv, .model, .pci_address and the rest of .info; may rewrite .name. */
 	int (*device_open)(struct p2pdma_device *device);
@@ -56,6 +58,10 @@ struct p2p_backend_ops {
 	int (*buffer_read)(struct p2pdma_buffer *buffer, uint64_t offset, void *data, size_t size);
 	int (*buffer_write)(struct p2pdma_buffer *buffer, uint64_t offset, const void *data,
 			    size_t size);
+	/* Optional, both or neither: the engine reaches pinned host memory without staging it. */
+	bool (*host_is_pinned)(struct p2pdma_device *device, const void *data);
+	/* @size pinned bytes, which stay until the device is closed. At most once a device. */
+	int (*host_alloc_pinned)(struct p2pdma_device *device, size_t size, void **data);
 	/* Optional. Makes a peer's writes visible; costs nothing where they already are. */
 	int (*buffer_flush)(struct p2pdma_buffer *buffer);
 
@@ -65,6 +71,7 @@ struct p2p_backend_ops {
 	/*
 	 * Optional, for a runtime that has one marker a buffer: makes @word, a buffer of 4 bytes
 	 * that is released before @buffer, stand for it. Otherwise core allocates or imports one.
+	 * For an import, @word is one too. A marker alone in a card is a plain import of 4 bytes.
 	 */
 	int (*marker_open)(struct p2pdma_buffer *buffer, struct p2pdma_buffer *word);
 	/* Optional. Replace core's accesses to a marker that is not in a card. */
@@ -79,6 +86,10 @@ struct p2p_backend_ops {
 	int (*reach)(struct p2pdma_device *device, struct p2pdma_buffer *foreign);
 	int (*queue_copy)(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
 			  struct p2pdma_buffer *from, uint64_t from_offset, uint64_t size);
+	/* Optional, else one copy an extent. The list is only borrowed for the call. */
+	int (*queue_gather)(struct p2pdma_queue *queue, struct p2pdma_buffer *to,
+			    uint64_t to_offset, struct p2pdma_buffer *from,
+			    const struct p2pdma_extent *extents, size_t count);
 	/* Optional. Refuses a shape that touches an unmapped byte. Defaults are filled in. */
 	int (*copy_check)(struct p2pdma_device *device, const struct p2pdma_pitched_copy *shape);
 	int (*queue_copy_pitched)(struct p2pdma_queue *queue,
@@ -94,8 +105,8 @@ struct p2p_backend_ops {
 	 */
 	int (*queue_finish)(struct p2pdma_queue *queue, int timeout_ms);
 	/*
-	 * Optional. Ends the unmet waits that are queued now. False if one cannot be ended. Without
-	 * it, core sets the markers to the values awaited, and afterwards back.
+	 * Optional. Ends the unmet waits that are queued now. False if one is left. For that one,
+	 * or without this, core sets the markers to the values awaited, and afterwards back.
 	 */
 	bool (*queue_cancel)(struct p2pdma_queue *queue);
 };
@@ -120,6 +131,8 @@ struct p2p_backend {
 
 /* For load(). @pci_address may be NULL. */
 int p2p_backend_add_device(struct p2p_backend *backend, const char *name, const char *pci_address);
+
+void p2p_backend_unload(struct p2p_backend *backend);
 
 /* In the order that "auto" tries them; ends with NULL. */
 extern const struct p2p_backend_ops *const p2p_backends[];

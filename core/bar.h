@@ -17,6 +17,7 @@ struct p2pdma_bar {
 	struct p2pdma_bar_info info;
 
 	int fd;
+	bool from_node; /* the caller gave the descriptor */
 	/* Of the BAR's first byte; not a page multiple for a BAR that starts inside a page. */
 	uint64_t fd_offset;
 	/* All of it. A revoke puts blank memory here, so that an access in flight is harmless. */
@@ -34,6 +35,9 @@ void p2p_bar_view_close(struct p2p_bar_view *view);
 /* The range is inside the BAR, and the peer is not revoked. */
 int p2p_bar_check(const struct p2pdma_bar *bar, uint64_t offset, uint64_t size);
 
+/* The same for a register, which must also be aligned to its width. */
+int p2p_bar_check_register(const struct p2pdma_bar *bar, uint64_t offset, size_t width);
+
 /* Cuts the BAR off from the card. Needs the peer's lock. */
 void p2p_bar_undo(struct p2pdma_bar *bar);
 
@@ -41,7 +45,14 @@ void p2p_bar_undo(struct p2pdma_bar *bar);
 int p2p_bar_import(struct p2pdma_bar *bar, struct p2pdma_device *device,
 		   const struct p2pdma_import_options *options, struct p2pdma_buffer **buffer);
 
+/* A marker in a card, with no imported range beside it. */
+int p2p_bar_import_marker(struct p2pdma_bar *bar, uint64_t offset, struct p2pdma_device *device,
+			  struct p2pdma_marker **marker);
+
 /* Has the back end let go of an import. Needs the peer's lock. */
 void p2p_import_undo(struct p2pdma_buffer *buffer);
+
+/* The same when its buffer is destroyed; also lets go of its BARs. */
+void p2p_import_close(struct p2pdma_buffer *buffer);
 
 #endif

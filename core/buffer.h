@@ -36,6 +36,8 @@ struct p2pdma_buffer {
 
 	struct p2pdma_buffer_info info;
 	struct p2p_import import;
+	/* Of its first byte, modulo 4: not 0 for an odd pointer, dma-buf offset or BAR offset. */
+	unsigned int misalignment;
 	/* Set by a runtime that hands out the GPU's raw BAR addresses; else 0. */
 	uint64_t physical_address;
 
@@ -44,8 +46,10 @@ struct p2pdma_buffer {
 	atomic_bool has_window;
 	atomic_bool window_refused; /* so that a copy does not ask again each time */
 	_Atomic(enum p2pdma_copy_method) copy_method;
-	struct p2pdma_marker *own_marker;
 	struct p2p_attachment *attachments;
+
+	pthread_mutex_t marker_lock;
+	struct p2pdma_marker *own_marker;
 };
 
 /* A buffer with no memory yet, for a back end that wraps the caller's; then p2p_buffer_finish(). */
@@ -60,6 +64,12 @@ int p2p_buffer_alloc(struct p2pdma_device *device, uint64_t size, uint64_t flags
 
 /* The range is inside the buffer, and the buffer is not a revoked import. */
 int p2p_buffer_check(const struct p2pdma_buffer *buffer, uint64_t offset, uint64_t size);
+
+/* The same for four bytes, which must also be aligned in the memory itself. */
+int p2p_buffer_check_word(const struct p2pdma_buffer *buffer, uint64_t offset);
+
+/* -EOPNOTSUPP for an import, which "cannot be <action>". */
+int p2p_buffer_refuse_import(const struct p2pdma_buffer *buffer, const char *action);
 
 /* Makes .window valid, or reports why there is none. */
 int p2p_buffer_open_window(struct p2pdma_buffer *buffer);

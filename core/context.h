@@ -26,6 +26,10 @@ struct p2pdma_context {
 int p2p_context_load(struct p2pdma_context *context, const struct p2p_backend_ops *ops,
 		     struct p2p_backend **backend);
 
+/* The back end whose device has @name, loaded. -ENODEV if there is none. */
+int p2p_context_find(struct p2pdma_context *context, const char *name, struct p2p_backend **backend,
+		     const char **device_name);
+
 /* The full PCI address behind a device's name, or behind an address in any spelling. */
 int p2p_context_resolve(struct p2pdma_context *context, const char *name,
 			char address[P2P_PCI_ADDRESS_SIZE]);

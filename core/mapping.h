@@ -29,6 +29,14 @@ static inline int p2p_mapping_append(struct p2pdma_mapping *mapping, uint64_t ad
 	return p2p_segments_append(&mapping->segments, address, size);
 }
 
+/* Maps all of @buffer as it comes, for a caller that holds parts of it to the card's limits. */
+int p2p_buffer_map_unfitted(struct p2pdma_buffer *buffer, struct p2pdma_peer *peer,
+			    enum p2pdma_access access, struct p2pdma_mapping **mapping);
+
+/* p2pdma_marker_map(), without clearing the diagnosis. */
+int p2p_marker_map(struct p2pdma_marker *marker, struct p2pdma_peer *peer,
+		   struct p2pdma_mapping **mapping);
+
 /* Takes the addresses away. Needs the peer's lock. */
 void p2p_mapping_undo(struct p2pdma_mapping *mapping);
 

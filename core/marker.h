@@ -3,6 +3,7 @@
 #define P2P_MARKER_H
 
 #include "core/buffer.h"
+#include "core/mmio/fence.h"
 
 struct p2pdma_marker {
 	struct p2p_object object;
@@ -12,9 +13,33 @@ struct p2pdma_marker {
 	uint64_t offset;
 
 	atomic_uint mapping_count; /* above 0, a card may write it */
+	atomic_bool ever_mapped;   /* the value that a card wrote outlives its mapping */
 	atomic_bool orphaned;	   /* its card was revoked, so nothing will signal it */
-	atomic_uint forgeries;	   /* odd while it holds a false value that releases a queue */
+	struct p2pdma_peer *peer;  /* a ring's card, whose revoke orphans it even unmapped */
+
+	/* To release a queue, the marker holds a false value for a moment. */
+	atomic_uint forgeries; /* odd meanwhile */
+	uint32_t true_value;   /* these three belong to the context's queues_lock */
+	uint32_t forged_value;
+	struct p2pdma_marker *next_forged;
 };
+
+/* A marker's word, before any later load of the data that it announces. */
+static inline uint32_t p2p_word_load(const uint32_t *word)
+{
+	uint32_t value = __atomic_load_n(word, __ATOMIC_ACQUIRE);
+
+	p2p_read_fence();
+	return value;
+}
+
+/* The first fence sends the data; the second the marker, which write-combining would hold back. */
+static inline void p2p_word_store(uint32_t *word, uint32_t value)
+{
+	p2p_write_fence();
+	__atomic_store_n(word, value, __ATOMIC_RELEASE);
+	p2p_write_fence();
+}
 
 /* The bare accesses: ordered like a register's, with no flush of the card's writes. */
 int p2p_marker_load(struct p2pdma_marker *marker, uint32_t *value);
@@ -23,10 +48,20 @@ int p2p_marker_store(struct p2pdma_marker *marker, uint32_t value);
 /* p2pdma_marker_open(), without clearing the diagnosis. */
 int p2p_marker_open(struct p2pdma_buffer *buffer, struct p2pdma_marker **marker);
 
-/* -ENODEV for an orphan, or for a marker in a revoked card. */
-int p2p_marker_check(const struct p2pdma_marker *marker);
+/* A marker on a checked word of @buffer. */
+int p2p_marker_new(struct p2pdma_buffer *buffer, uint64_t offset, struct p2pdma_marker **marker);
 
-/* For the buffer that owns it. */
-void p2p_marker_free(struct p2pdma_marker *marker);
+/* Makes the word of @buffer, which the marker holds from here on, the own marker of @owner. */
+int p2p_marker_adopt(struct p2pdma_buffer *owner, struct p2pdma_buffer *word);
+
+/* One poll: 1 if it has truly reached @value, 0 if not yet, or an error. */
+int p2p_marker_poll(struct p2pdma_marker *marker, uint32_t value);
+
+/* p2pdma_marker_wait() and p2pdma_marker_signal(), without clearing the diagnosis. */
+int p2p_marker_wait(struct p2pdma_marker *marker, uint32_t value, int timeout_ms);
+int p2p_marker_signal(struct p2pdma_marker *marker, uint32_t value);
+
+/* -ENODEV for an orphan. */
+int p2p_marker_check(const struct p2pdma_marker *marker);
 
 #endif

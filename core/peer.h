@@ -28,6 +28,7 @@ struct p2p_peer_ops {
 	void (*stop)(struct p2pdma_peer *peer);
 	/* The last step of a revoke, or the close. No mapping or BAR is left. */
 	void (*close)(struct p2pdma_peer *peer);
+	void (*destroy)(struct p2pdma_peer *peer); /* optional: frees what outlives a revoke */
 	int (*check)(struct p2pdma_peer *peer);
 
 	/* Optional. Reports the path's findings; -EHOSTUNREACH if it is blocked for good. */
@@ -52,7 +53,7 @@ struct p2pdma_peer {
 	struct p2p_object object;
 	const struct p2p_peer_ops *ops;
 	void *priv;
-	bool opened;
+	bool opened; /* open() succeeded */
 
 	struct p2pdma_peer_info info; /* core points its strings at these */
 	char name[P2P_NAME_SIZE];

@@ -10,10 +10,6 @@ struct p2p_use {
 	struct p2pdma_marker *marker; /* NULL for the buffer's own bytes */
 	bool awaited;
 	uint32_t furthest; /* of the values awaited */
-	uint32_t latest;
-	bool forged;
-	uint32_t true_value;
-	uint32_t forged_value;
 };
 
 struct p2pdma_queue {
@@ -40,7 +36,7 @@ int p2p_queue_finish_open(struct p2pdma_queue *queue, int result, struct p2pdma_
 
 /*
  * Bracket the queueing of work on two checked buffers, which may be the same: the queue holds
- * them from here on, and a revoke waits for the end. p2p_queue_end() returns @result.
+ * and reaches them from here on, and a revoke waits for the end. p2p_queue_end() returns @result.
  */
 int p2p_queue_begin(struct p2pdma_queue *queue, struct p2pdma_buffer *to,
 		    struct p2pdma_buffer *from);
@@ -49,10 +45,13 @@ int p2p_queue_end(struct p2pdma_queue *queue, int result);
 /* -EXDEV unless @device's queues can use @buffer. */
 int p2p_device_reach(struct p2pdma_device *device, struct p2pdma_buffer *buffer);
 
-/* Ends the queue's waits and lets it run dry. False if it would not. Needs .queues_lock. */
-bool p2p_queue_drain(struct p2pdma_queue *queue);
+/*
+ * Ends the queue's unmet waits, for which its next finish gives @reason, and lets it run dry.
+ * False, with a finding, if it would not. Needs the context's queues_lock.
+ */
+bool p2p_queue_drain(struct p2pdma_queue *queue, int reason);
 
-/* Drains each queue that uses a revoked @peer. -EBUSY if one would not. */
+/* Drains each queue that uses a revoked @peer. -EBUSY if one would not. Needs its lock. */
 int p2p_queues_revoke(struct p2pdma_peer *peer);
 
 #endif

@@ -24,6 +24,10 @@ int p2p_segments_fit(struct p2p_segments *list, const struct p2pdma_peer_options
 /* The index of the segment that holds byte @offset, which is less than .size. */
 size_t p2p_segments_find(const struct p2p_segments *list, uint64_t offset);
 
+/* Appends the addresses of @size bytes at @offset of @whole. */
+int p2p_segments_slice(struct p2p_segments *list, const struct p2p_segments *whole, uint64_t offset,
+		       uint64_t size);
+
 void p2p_segments_release(struct p2p_segments *list);
 
 #endif

@@ -130,6 +130,14 @@ void p2p_diagnosis_append(struct p2pdma_diagnosis *diagnosis, const struct p2pdm
 	diagnosis->incomplete |= more->incomplete;
 }
 
+void p2p_diagnosis_soften(struct p2pdma_diagnosis *diagnosis, size_t first,
+			  enum p2pdma_severity worst)
+{
+	for (size_t i = first; i < diagnosis->count; i++)
+		if (diagnosis->findings[i]->public.severity > worst)
+			diagnosis->findings[i]->public.severity = worst;
+}
+
 void p2p_diagnosis_release(struct p2pdma_diagnosis *diagnosis)
 {
 	for (size_t i = 0; i < diagnosis->allocated; i++)

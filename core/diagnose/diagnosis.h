@@ -37,6 +37,10 @@ void p2p_diagnosis_suggest(struct p2pdma_diagnosis *diagnosis, const char *forma
 
 void p2p_diagnosis_append(struct p2pdma_diagnosis *diagnosis, const struct p2pdma_diagnosis *more);
 
+/* Lowers the findings from index @first on to at most @worst. */
+void p2p_diagnosis_soften(struct p2pdma_diagnosis *diagnosis, size_t first,
+			  enum p2pdma_severity worst);
+
 /* Frees the storage, and leaves the diagnosis empty. */
 void p2p_diagnosis_release(struct p2pdma_diagnosis *diagnosis);
 

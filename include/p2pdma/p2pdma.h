@@ -95,7 +95,7 @@ void p2pdma_diagnosis_close(struct p2pdma_diagnosis *copy);
 struct p2pdma_context_options {
 	size_t struct_size;
 	uint64_t flags;	  /* none yet */
-	const char *root; /* the folder that holds sys/ and proc/; default "/" */
+	const char *root; /* the folder that holds sys/, proc/ and dev/; default "/" */
 	/*
 	 * Receives the findings that no call can return, such as those made while closing. It runs
 	 * on the thread that made them and must not call the library.
@@ -599,6 +599,19 @@ void p2pdma_queue_close(struct p2pdma_queue *queue);
 /** Copy @size bytes. -EINVAL: the ranges overlap. -EFAULT: a range has an unmapped page. */
 int p2pdma_queue_copy(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
 		      struct p2pdma_buffer *from, uint64_t from_offset, uint64_t size);
+
+struct p2pdma_extent {
+	uint64_t offset;
+	uint64_t size;
+};
+
+/**
+ * Copy @extents of @from, one after the other, to @to_offset of @to: on a GPU in one step, at any
+ * alignment. The list is copied. Errors as p2pdma_queue_copy().
+ */
+int p2pdma_queue_gather(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
+			struct p2pdma_buffer *from, const struct p2pdma_extent *extents,
+			size_t count);
 
 /**
  * Hold later work until a marker in the device's memory has reached @value and the card's writes
