@@ -6,8 +6,9 @@
 #include "core/peer.h"
 
 /*
- * A real card's check_path(). Reads only the path. -EHOSTUNREACH if it is blocked for good; bus
- * mastering, decode and power, which the caller can still change, are only notes.
+ * A real card's check_path(). Reads only the path. -EHOSTUNREACH if it is blocked for good, or
+ * -ERANGE if only by the stated address width. Bus mastering, decode and power, which the caller
+ * can still change, are only notes.
  */
 int p2p_path_gate(struct p2pdma_peer *peer, const struct p2p_traffic *traffic);
 

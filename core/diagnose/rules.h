@@ -7,7 +7,7 @@
 #define P2P_RULES_H
 
 #include "core/diagnose/diagnosis.h"
-#include "core/machine/system.h"
+#include "core/machine/machine.h"
 
 /* `device-not-responding`, an error. */
 bool p2p_rule_not_responding(const struct p2p_function *function, struct p2pdma_diagnosis *out);
@@ -17,6 +17,10 @@ bool p2p_rule_bar_unassigned(const struct p2p_function *function, int bar,
 			     struct p2pdma_diagnosis *out);
 bool p2p_rule_bar_stale(const struct p2p_function *function, int bar, struct p2pdma_diagnosis *out);
 
+/* Either of those for a memory BAR, or `bar-stale` for a bridge that lost its window on it. */
+bool p2p_rule_bar_unreachable(const struct p2p_function *function, int bar,
+			      enum p2pdma_severity severity, struct p2pdma_diagnosis *out);
+
 /* `memory-decode-off`, `bus-master-off` and `powered-down`. Runtime suspend is always a note. */
 bool p2p_rule_decode_off(const struct p2p_function *function, enum p2pdma_severity severity,
 			 struct p2pdma_diagnosis *out);
@@ -24,6 +28,15 @@ bool p2p_rule_bus_master_off(const struct p2p_function *function, enum p2pdma_se
 			     struct p2pdma_diagnosis *out);
 bool p2p_rule_powered_down(const struct p2p_function *function, enum p2pdma_severity severity,
 			   struct p2pdma_diagnosis *out);
+
+/* `link-downgraded` for the link above @function, on the way to @end. An idle GPU's is no fault. */
+bool p2p_rule_link_downgraded(const struct p2p_function *function, const struct p2p_function *end,
+			      struct p2pdma_diagnosis *out);
+
+/* `bar-claimed`, and its fix for the finding that was added last. */
+bool p2p_rule_bar_claimed(const struct p2p_kernel *kernel, const struct p2p_function *card,
+			  enum p2pdma_severity severity, struct p2pdma_diagnosis *out);
+void p2p_suggest_unbinding(const struct p2p_function *card, struct p2pdma_diagnosis *out);
 
 /* `lockdown`. @device may be NULL. */
 bool p2p_rule_lockdown(const struct p2p_kernel *kernel, const char *device,
@@ -36,5 +49,13 @@ bool p2p_rule_nvidia_closed(const struct p2p_nvidia_module *nvidia, const char *
 /* `importer-missing`: not installed, unsigned under Secure Boot, not loaded, or not granted. */
 bool p2p_rule_importer_missing(const struct p2p_system *system, const struct p2p_function *card,
 			       enum p2pdma_severity severity, struct p2pdma_diagnosis *out);
+
+/* For a caller that has found the fault, and words its @effect: `acs-redirect`, `acs-unknown`. */
+void p2p_report_acs_redirect(const struct p2p_function *port, enum p2pdma_severity severity,
+			     const char *effect, struct p2pdma_diagnosis *out);
+void p2p_report_acs_unknown(const struct p2p_machine *machine, const struct p2p_function *function,
+			    const char *effect, struct p2pdma_diagnosis *out);
+
+void p2p_report_virtual_machine(struct p2pdma_diagnosis *out);
 
 #endif

@@ -34,6 +34,7 @@ struct p2p_pci_bar {
 	bool assigned;
 	bool wide; /* 64-bit */
 	bool prefetchable;
+	bool fixed;	   /* the platform sets its address, not the register */
 	bool has_register; /* .bus_address was read, and is meant to hold the address */
 	uint64_t address;  /* the CPU's physical address */
 	uint64_t size;
@@ -42,7 +43,7 @@ struct p2p_pci_bar {
 };
 
 /* A range that a bridge forwards. A size of 0 means closed. */
-struct p2p_window {
+struct p2p_bridge_window {
 	uint64_t address;
 	uint64_t size;
 };
@@ -80,6 +81,22 @@ enum p2p_power {
 	P2P_POWER_D3COLD,
 };
 
+/* As sysfs spells them. */
+extern const char *const p2p_power_names[P2P_POWER_D3COLD + 1];
+
+enum p2p_kind {
+	P2P_KIND_OTHER, /* parts of the platform, sound, USB and the like */
+	P2P_KIND_BRIDGE,
+	P2P_KIND_GPU,
+	/* From here on, cards. */
+	P2P_KIND_NIC,
+	P2P_KIND_NVME,
+	P2P_KIND_FPGA,
+	P2P_KIND_CAPTURE,
+	P2P_KIND_ACCELERATOR,
+	P2P_KIND_CARD,
+};
+
 /* In bytes. */
 struct p2p_pool {
 	uint64_t total;
@@ -88,10 +105,10 @@ struct p2p_pool {
 
 struct p2p_function {
 	char address[P2P_PCI_ADDRESS_SIZE];
-	char parent_address[P2P_PCI_ADDRESS_SIZE];    /* the bridge above; empty on a root bus */
-	char physical_function[P2P_PCI_ADDRESS_SIZE]; /* empty unless it is a virtual function */
-	char root_bus[P2P_PCI_ADDRESS_SIZE];	      /* such as "0000:80" */
-	const struct p2p_function *parent;	      /* set only within a struct p2p_machine */
+	char parent_address[P2P_PCI_ADDRESS_SIZE]; /* the bridge above; empty on a root bus */
+	char root_bus[P2P_PCI_ADDRESS_SIZE];	   /* such as "0000:80" */
+	const struct p2p_function *parent;	   /* set only within a struct p2p_machine */
+	const struct p2p_function *host_bridge;	   /* likewise; what Linux takes for it, or NULL */
 
 	uint16_t vendor_id;
 	uint16_t device_id;
@@ -105,10 +122,12 @@ struct p2p_function {
 	enum p2p_power power;
 	bool runtime_suspended;
 	enum p2p_fact granted; /* the p2pdma module serves it */
+	bool claimed;	       /* its driver holds a BAR; set only by p2p_claims_read() */
 
 	bool bars_known;
 	struct p2p_pci_bar bars[P2PDMA_BAR_COUNT];
-	struct p2p_window windows[2]; /* of a bridge, as the kernel set them: plain, prefetchable */
+	struct p2p_bridge_window
+		windows[2]; /* of a bridge, as the kernel set them: plain, prefetchable */
 	struct p2p_link link;
 	struct p2p_link max_link;
 
@@ -118,7 +137,8 @@ struct p2p_function {
 	struct p2p_pool gtt;
 
 	/* From config space. */
-	uint32_t config_size; /* how much can be read: 64 without root */
+	uint32_t config_size; /* where it ended: 64 without root; 4096 if nothing was missing */
+	bool is_virtual;      /* an SR-IOV virtual function */
 	enum p2p_fact responding;
 	enum p2p_fact memory_decode;
 	enum p2p_fact bus_master;
@@ -128,7 +148,8 @@ struct p2p_function {
 	enum p2p_port port;
 	bool has_bridge_registers;
 	uint8_t secondary_bus;
-	struct p2p_window bus_windows[2]; /* what the bridge's registers hold now */
+	uint8_t subordinate_bus;
+	struct p2p_bridge_window bus_windows[2]; /* what the bridge's registers hold now */
 };
 
 /*
@@ -139,10 +160,26 @@ struct p2p_function {
 int p2p_function_read(const char *root, const char *address, bool deep,
 		      struct p2p_function *function);
 
+/* @ids ends with 0. */
+bool p2p_id_among(uint16_t id, const uint16_t *ids);
+
+enum p2p_kind p2p_function_kind(const struct p2p_function *function);
+
 bool p2p_function_is_bridge(const struct p2p_function *function);
 
 /* A display or 3D controller, or a GPU vendor's accelerator; not a BMC's or emulator's VGA. */
 bool p2p_function_is_gpu(const struct p2p_function *function);
+
+bool p2p_function_is_card(const struct p2p_function *function);
+
+/* In a low power state that the kernel ends by itself when the function is used. */
+bool p2p_function_is_asleep(const struct p2p_function *function);
+
+/* Has it a driver that runs it, rather than one that only holds it for a process? */
+bool p2p_function_is_driven(const struct p2p_function *function);
+
+/* Does one of a bridge's two @windows hold @address? */
+bool p2p_windows_hold(const struct p2p_bridge_window windows[2], uint64_t address);
 
 /* The index of the largest memory BAR, or -1. Where sizes are unknown, the likeliest. */
 int p2p_function_largest_bar(const struct p2p_function *function);

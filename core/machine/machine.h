@@ -6,6 +6,8 @@
 #include "core/machine/system.h"
 
 #define P2P_MAX_FUNCTIONS 65536
+/* Of bridges above a function. A tree that is deeper, or loops, is cut off there. */
+#define P2P_MAX_DEPTH 32
 
 /* All zeros is empty. */
 struct p2p_machine {
@@ -13,7 +15,7 @@ struct p2p_machine {
 	struct p2p_function *functions; /* in order of address */
 	size_t count;
 	size_t allocated;
-	bool has_pci_bus;
+	bool from_dump; /* the facts are those of config space and little more */
 };
 
 /* Everything. A machine with no PCI bus has no functions. -E2BIG, -EMFILE or -ENOMEM, reported. */
@@ -25,6 +27,9 @@ int p2p_machine_read(const char *root, struct p2p_machine *machine);
  */
 int p2p_machine_read_path(const char *root, const char *initiator, const char *target,
 			  struct p2p_machine *machine);
+
+/* Sets .claimed, from /proc/iomem. p2p_machine_read() includes it. */
+void p2p_claims_read(const char *root, struct p2p_machine *machine);
 
 void p2p_machine_release(struct p2p_machine *machine);
 

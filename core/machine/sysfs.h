@@ -6,9 +6,13 @@
 #ifndef P2P_SYSFS_H
 #define P2P_SYSFS_H
 
+#include <limits.h>
+#include <stdio.h>
+
 #include "core/util.h"
 
 #define P2P_PCI_DEVICES "/sys/bus/pci/devices"
+#define P2P_MAX_LINES	1000000
 
 /* A descriptor for reading. -EINVAL for anything but a regular file, since that could block. */
 int p2p_sysfs_open(const char *root, const char *format, ...) P2P_PRINTF(2, 3);
@@ -20,11 +24,19 @@ int p2p_sysfs_text(char *text, size_t size, const char *root, const char *format
 /* A decimal or 0x number. -EINVAL if the file holds anything else; @value is then left alone. */
 int p2p_sysfs_number(uint64_t *value, const char *root, const char *format, ...) P2P_PRINTF(3, 4);
 
+/* A link's whole target, without a trailing slash. @target is empty after a failure. */
+int p2p_sysfs_target(char target[PATH_MAX], const char *root, const char *format, ...)
+	P2P_PRINTF(3, 4);
+
 /* The last part of a link's target, such as a driver's name. @name is empty after a failure. */
 int p2p_sysfs_link(char *name, size_t size, const char *root, const char *format, ...)
 	P2P_PRINTF(4, 5);
 
 bool p2p_sysfs_exists(const char *root, const char *format, ...) P2P_PRINTF(2, 3);
+
+/* Gives @visit the start of each line of a long file, without the newline. */
+int p2p_sysfs_lines(void (*visit)(char *line, void *data), void *data, const char *root,
+		    const char *format, ...) P2P_PRINTF(4, 5);
 
 /* The process ran out of something, so a failure says nothing about the file. */
 bool p2p_sysfs_starved(int result);

@@ -5,6 +5,9 @@
 
 #include "core/machine/function.h"
 
+#define P2P_SECURE_BOOT_VARIABLE \
+	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
 enum p2p_lockdown {
 	P2P_LOCKDOWN_UNKNOWN,
 	P2P_LOCKDOWN_NONE,
@@ -27,7 +30,7 @@ struct p2p_kernel {
 	enum p2p_fact signed_modules_only;
 	enum p2p_fact iomem_relaxed;
 
-	/* From /boot/config-RELEASE. Unknown too where this kernel has no such option. */
+	/* From /boot/config-RELEASE. */
 	enum p2p_fact pci_p2pdma;
 	enum p2p_fact dmabuf_move_notify;
 	enum p2p_fact io_strict_devmem;
@@ -35,6 +38,15 @@ struct p2p_kernel {
 	enum p2p_fact udmabuf;
 	enum p2p_fact hsa_amd_p2p;
 };
+
+struct p2p_kernel_option {
+	const char *name;
+	size_t offset;	    /* of its fact in struct p2p_kernel */
+	bool off_if_absent; /* not so for one that later kernels drop and always have on */
+};
+
+/* Ends with a NULL name. */
+extern const struct p2p_kernel_option p2p_kernel_options[];
 
 struct p2p_nvidia_module {
 	enum p2p_fact loaded;
@@ -66,6 +78,7 @@ struct p2p_system {
 
 /* None of these fails or reports: what cannot be read is unknown. */
 void p2p_system_read(const char *root, struct p2p_system *system);
+void p2p_drivers_read(const char *root, struct p2p_system *system); /* all but .cpus */
 void p2p_cpus_read(const char *root, struct p2p_cpus *cpus);
 void p2p_kernel_read(const char *root, struct p2p_kernel *kernel);
 void p2p_nvidia_module_read(const char *root, struct p2p_nvidia_module *nvidia);

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "core/diagnose/judgement.h"
+#include "core/diagnose/rules.h"
+
+/* A detour passes the common bridge, and all above it, for the second time. */
+static bool was_passed(const struct p2p_route *route, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (route->hops[i] == route->hops[index])
+			return true;
+	return false;
+}
+
+/* A request needs bus mastering on its way up and decoding on its way down; a completion neither.
+ */
+static void judge_hop(struct p2p_judgement *judgement, size_t index)
+{
+	const struct p2p_path_question *question = judgement->question;
+	const struct p2p_route *route = judgement->route;
+	const struct p2p_function *hop = route->hops[index];
+	enum p2pdma_severity severity =
+		question->before_use ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_ERROR;
+	bool up = index < route->turn, top = index + 1 == route->turn, off = false;
+	/* Packets turn on the common bridge's secondary bus, and do not cross it. */
+	bool crossed = !top || !route->common || route->reaches_root == P2P_YES;
+
+	if (!was_passed(route, index)) {
+		judgement->blocked |= p2p_rule_not_responding(hop, judgement->out);
+		off = p2p_rule_powered_down(hop, severity, judgement->out) &&
+		      !p2p_function_is_asleep(hop);
+		if (crossed)
+			judgement->degraded |= p2p_rule_link_downgraded(
+				hop, up ? question->initiator : question->target, judgement->out);
+	}
+	if (up && (crossed || hop == question->initiator))
+		off |= p2p_rule_bus_master_off(hop, severity, judgement->out);
+	if (!up || hop == question->target)
+		off |= p2p_rule_decode_off(hop, severity, judgement->out);
+	judgement->blocked |= off && !question->before_use;
+	if (hop->responding == P2P_UNKNOWN && !p2p_function_is_asleep(hop) &&
+	    !was_passed(route, index)) {
+		judgement->unknown = true;
+		p2p_judge(judgement, NOTE, P2P_FACTS_MISSING, hop,
+			  "the config space of %s is missing, so whether it is enabled is unknown",
+			  hop->address);
+	}
+}
+
+/* What the software around the transfer will run into. The path itself is no worse for it. */
+static void judge_drivers(const struct p2p_judgement *judgement)
+{
+	const struct p2p_system *system = &judgement->machine->system;
+	const struct p2p_function *initiator = judgement->question->initiator;
+	const struct p2p_function *target = judgement->question->target;
+	struct p2pdma_diagnosis *out = judgement->out;
+
+	if (!p2p_function_is_gpu(target)) {
+		p2p_rule_lockdown(&system->kernel, target->address, P2PDMA_SEVERITY_NOTE, out);
+		p2p_rule_bar_claimed(&system->kernel, target, P2PDMA_SEVERITY_NOTE, out);
+	} else if (!judgement->question->physical && !p2p_function_is_gpu(initiator)) {
+		if (!strcmp(target->driver, "nvidia"))
+			p2p_rule_nvidia_closed(&system->nvidia, target->address,
+					       P2PDMA_SEVERITY_WARNING, out);
+		/* A NIC's own driver imports dma-bufs. */
+		if (p2p_function_kind(initiator) != P2P_KIND_NIC)
+			p2p_rule_importer_missing(system, initiator, P2PDMA_SEVERITY_NOTE, out);
+	}
+}
+
+static enum p2pdma_verdict verdict_of(const struct p2p_judgement *judgement)
+{
+	if (judgement->blocked)
+		return P2PDMA_VERDICT_BLOCKED;
+	if (judgement->unknown)
+		return P2PDMA_VERDICT_UNKNOWN;
+	return judgement->degraded ? P2PDMA_VERDICT_DEGRADED : P2PDMA_VERDICT_OK;
+}
+
+void p2p_path_judge(const struct p2p_machine *machine, const struct p2p_path_question *question,
+		    struct p2p_path_answer *answer, struct p2pdma_diagnosis *findings)
+{
+	struct p2p_judgement judgement = { machine, question, &answer->route, findings };
+	const struct p2p_function *initiator = question->initiator;
+
+	p2p_route_find(machine, initiator, question->target, question->physical, &answer->route);
+	p2p_judge_route(&judgement);
+	for (size_t i = 0; i < answer->route.hop_count; i++)
+		judge_hop(&judgement, i);
+	answer->bar = p2p_judge_memory(&judgement);
+	if (initiator->relaxed_ordering == P2P_YES && question->access != P2PDMA_ACCESS_READ)
+		p2p_judge(&judgement, NOTE, P2P_RELAXED_ORDERING, initiator,
+			  "%s may use relaxed ordering, so a later write can pass an earlier one",
+			  initiator->address);
+	judge_drivers(&judgement);
+
+	/* A read's request goes the way of a write, and no fact tells how its completion fares. */
+	answer->write = answer->read = verdict_of(&judgement);
+}

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+/* A function's facts, from its folder in sysfs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/diagnose/diagnosis.h"
+#include "core/machine/config.h"
+#include "core/machine/sysfs.h"
+
+/* The flags of `resource`, from Linux's ioport.h. */
+#define RESOURCE_FIXED	  0x30 /* by the platform, or by Enhanced Allocation */
+#define RESOURCE_IO	  0x100
+#define RESOURCE_MEM	  0x200
+#define RESOURCE_PREFETCH 0x2000
+#define RESOURCE_MEM_64	  0x100000
+#define RESOURCE_UNSET	  0x20000000
+
+#define RESOURCE_LINES	     17
+#define RESOURCE_LINE_LENGTH (3 * 19)
+
+struct reader {
+	const char *root;
+	struct p2p_function *function;
+	int starved; /* the first error that says nothing about the function */
+};
+
+struct resource {
+	uint64_t start, size, flags;
+};
+
+static bool succeeded(struct reader *reader, int result)
+{
+	if (p2p_sysfs_starved(result) && !reader->starved)
+		reader->starved = result;
+	return result >= 0;
+}
+
+#define ATTRIBUTE(reader, name) \
+	(reader)->root, P2P_PCI_DEVICES "/%s/%s", (reader)->function->address, name
+
+static bool read_text(struct reader *reader, const char *name, char *text, size_t size)
+{
+	return succeeded(reader, p2p_sysfs_text(text, size, ATTRIBUTE(reader, name)));
+}
+
+/* @otherwise unless the file holds a number up to @most. */
+static uint64_t read_number(struct reader *reader, const char *name, uint64_t most,
+			    uint64_t otherwise)
+{
+	uint64_t value = 0;
+
+	if (succeeded(reader, p2p_sysfs_number(&value, ATTRIBUTE(reader, name))) && value <= most)
+		return value;
+	return otherwise;
+}
+
+/* An id of fewer digits than the kernel prints was cut off; config space then has to tell. */
+static uint32_t read_id(struct reader *reader, const char *name, size_t digits)
+{
+	char text[16], *end;
+	uint32_t id;
+
+	read_text(reader, name, text, sizeof(text));
+	id = (uint32_t)strtoul(text, &end, 16);
+	return !strncmp(text, "0x", 2) && end == text + 2 + digits ? id : 0;
+}
+
+/* The link leads to devices/.../pciDOMAIN:BUS/BRIDGE/.../ADDRESS; a VMD starts a new root bus. */
+static void read_place(struct reader *reader)
+{
+	struct p2p_function *function = reader->function;
+	char target[PATH_MAX], above[P2P_PCI_ADDRESS_SIZE] = "", *rest = target, *part;
+
+	p2p_sysfs_target(target, reader->root, P2P_PCI_DEVICES "/%s", function->address);
+	while ((part = strsep(&rest, "/")) && rest) {
+		size_t length = strlen(part);
+
+		if (!strncmp(part, "pci", 3) && length >= 10 &&
+		    length < sizeof(function->root_bus) &&
+		    strspn(part + 3, "0123456789abcdef:") == length - 3) {
+			memcpy(function->root_bus, part + 3, length - 2);
+			*above = '\0';
+		} else if (*part && !p2p_pci_address_parse(part, above)) {
+			*above = '\0';
+		}
+	}
+	if (*function->root_bus)
+		memcpy(function->parent_address, above, sizeof(above));
+}
+
+/* Only whole lines count, so a file that was cut off gives fewer. */
+static size_t parse_resources(const char *text, struct resource lines[RESOURCE_LINES])
+{
+	for (size_t count = 0; count < RESOURCE_LINES; count++) {
+		uint64_t fields[3];
+
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+			char *end;
+
+			text += strspn(text, " \r\n");
+			fields[i] = strtoull(text, &end, 16);
+			if (*text != '0' || end != text + 18)
+				return count;
+			text = end;
+		}
+		if (fields[1] < fields[0])
+			return count;
+		lines[count] =
+			(struct resource){ fields[0], fields[1] ? fields[1] - fields[0] + 1 : 0,
+					   fields[2] };
+	}
+	return RESOURCE_LINES;
+}
+
+static void read_resources(struct reader *reader)
+{
+	struct p2p_function *function = reader->function;
+	char text[(RESOURCE_LINES + 1) * RESOURCE_LINE_LENGTH];
+	struct resource lines[RESOURCE_LINES];
+	size_t count;
+
+	read_text(reader, "resource", text, sizeof(text));
+	count = parse_resources(text, lines);
+	if (count < P2PDMA_BAR_COUNT)
+		return;
+	function->bars_known = true;
+	for (size_t i = 0; i < P2PDMA_BAR_COUNT; i++) {
+		uint64_t flags = lines[i].flags;
+		bool assigned = lines[i].start && !(flags & RESOURCE_UNSET);
+
+		if (flags & (RESOURCE_MEM | RESOURCE_IO))
+			function->bars[i] = (struct p2p_pci_bar){
+				.kind = flags & RESOURCE_MEM ? P2P_BAR_MEMORY : P2P_BAR_IO,
+				.assigned = assigned,
+				.wide = flags & RESOURCE_MEM_64,
+				.prefetchable = flags & RESOURCE_PREFETCH,
+				.fixed = flags & RESOURCE_FIXED,
+				.address = assigned ? lines[i].start : 0,
+				.size = lines[i].size,
+			};
+	}
+	/* A bridge's last four lines, with or without SR-IOV's six: I/O, plain, prefetchable, none.
+	 */
+	if (count != RESOURCE_LINES && count != RESOURCE_LINES - 6)
+		return;
+	for (size_t i = 0; i < 2; i++) {
+		const struct resource *line = &lines[count - 3 + i];
+
+		if (line->start && line->flags & RESOURCE_MEM && !(line->flags & RESOURCE_UNSET))
+			function->windows[i] =
+				(struct p2p_bridge_window){ line->start, line->size };
+	}
+}
+
+static enum p2p_iommu read_iommu(struct reader *reader)
+{
+	struct p2p_function *function = reader->function;
+	char *group = function->iommu_group, text[32];
+	int result = p2p_sysfs_link(group, sizeof(function->iommu_group),
+				    ATTRIBUTE(reader, "iommu_group"));
+
+	if (result == -ENOENT &&
+	    (!*reader->root || p2p_sysfs_exists(reader->root, "/sys/class/iommu")))
+		return P2P_IOMMU_NONE;
+	if (result)
+		return P2P_IOMMU_UNKNOWN;
+	if (strstr(function->driver, "vfio")) {
+		read_text(reader, "iommu_group/name", text, sizeof(text));
+		return strcmp(text, "vfio-noiommu") ? P2P_IOMMU_TRANSLATES : P2P_IOMMU_NONE;
+	}
+	succeeded(reader, p2p_sysfs_text(text, sizeof(text), reader->root,
+					 "/sys/kernel/iommu_groups/%s/type", group));
+	if (!strcmp(text, "identity"))
+		return P2P_IOMMU_PASSTHROUGH;
+	if (!strncmp(text, "DMA", 3) || !strcmp(text, "unmanaged"))
+		return P2P_IOMMU_TRANSLATES;
+	return strcmp(text, "blocked") ? P2P_IOMMU_UNKNOWN : P2P_IOMMU_BLOCKS;
+}
+
+static void read_power(struct reader *reader)
+{
+	struct p2p_function *function = reader->function;
+	char text[16];
+
+	read_text(reader, "power_state", text, sizeof(text));
+	for (enum p2p_power state = P2P_POWER_D0; state <= P2P_POWER_D3COLD; state++)
+		if (!strcmp(text, p2p_power_names[state]))
+			function->power = state;
+	if (function->power == P2P_POWER_D0)
+		return;
+	read_text(reader, "power/runtime_status", text, sizeof(text));
+	function->runtime_suspended = !strncmp(text, "suspend", 7) || !strcmp(text, "resuming");
+}
+
+/* "2.5 GT/s PCIe", "8 GT/s" or "Unknown"; a link that is down has a width of 0, 63 or 255. */
+static struct p2p_link read_link(struct reader *reader, const char *speed, const char *width)
+{
+	char text[32], *end;
+	unsigned long whole;
+
+	read_text(reader, speed, text, sizeof(text));
+	whole = strtoul(text, &end, 10);
+	if (!whole || whole > 1024 || !strstr(end, " GT/s"))
+		return (struct p2p_link){ 0 };
+	return (struct p2p_link){ (uint32_t)whole * 1000 + (strncmp(end, ".5", 2) ? 0 : 500),
+				  (uint32_t)read_number(reader, width, 32, 0) };
+}
+
+static struct p2p_pool read_pool(struct reader *reader, const char *name)
+{
+	char total[40], used[40];
+	struct p2p_pool pool;
+
+	snprintf(total, sizeof(total), "mem_info_%s_total", name);
+	snprintf(used, sizeof(used), "mem_info_%s_used", name);
+	pool.total = read_number(reader, total, INT64_MAX, 0);
+	pool.used = p2p_min(read_number(reader, used, INT64_MAX, 0), pool.total);
+	return pool;
+}
+
+/* What a user without root gets only from these files, and what only a report needs. */
+static void read_details(struct reader *reader)
+{
+	struct p2p_function *function = reader->function;
+
+	function->numa_node = (int)read_number(reader, "numa_node", INT16_MAX, UINT64_MAX);
+	if (function->port == P2P_PORT_UNKNOWN && function->responding != P2P_NO) {
+		function->link = read_link(reader, "current_link_speed", "current_link_width");
+		function->max_link = read_link(reader, "max_link_speed", "max_link_width");
+	}
+	if (p2p_function_is_bridge(function))
+		return;
+	function->dma_mask_bits = (uint32_t)read_number(reader, "dma_mask_bits", 64, 0);
+	for (int i = 0; i < P2PDMA_BAR_COUNT; i++) {
+		struct p2p_pci_bar *bar = &function->bars[i];
+		char name[32], text[32];
+
+		snprintf(name, sizeof(name), "resource%d_resize", i);
+		if (bar->kind == P2P_BAR_MEMORY && read_text(reader, name, text, sizeof(text)))
+			bar->resizable = strtoull(text, NULL, 16) & UINT32_MAX;
+	}
+	if (!strcmp(function->driver, "amdgpu")) {
+		function->vram = read_pool(reader, "vram");
+		function->visible_vram = read_pool(reader, "vis_vram");
+		function->gtt = read_pool(reader, "gtt");
+	}
+}
+
+static void read_config(struct reader *reader, bool deep)
+{
+	int fd = p2p_sysfs_open(ATTRIBUTE(reader, "config"));
+
+	if (!succeeded(reader, fd))
+		return;
+	p2p_config_decode(&(struct p2p_config){ p2p_config_read_file, &fd }, deep,
+			  reader->function);
+	close(fd);
+}
+
+int p2p_function_read(const char *root, const char *address, bool deep,
+		      struct p2p_function *function)
+{
+	struct reader reader = { root, function };
+
+	*function = (struct p2p_function){ .numa_node = -1, .socket = -1 };
+	snprintf(function->address, sizeof(function->address), "%s", address);
+	if (!p2p_sysfs_exists(root, P2P_PCI_DEVICES "/%s/", address))
+		return p2p_fail(ENODEV, P2P_NO_SUCH_DEVICE, address,
+				"%s" P2P_PCI_DEVICES " has no such function", root);
+
+	read_place(&reader);
+	function->vendor_id = (uint16_t)read_id(&reader, "vendor", 4);
+	function->device_id = (uint16_t)read_id(&reader, "device", 4);
+	function->class_code = read_id(&reader, "class", 6);
+	p2p_sysfs_link(function->driver, sizeof(function->driver), ATTRIBUTE(&reader, "driver"));
+	function->is_virtual = p2p_sysfs_exists(ATTRIBUTE(&reader, "physfn"));
+	function->granted = p2p_fact_of(
+		p2p_sysfs_exists(root, P2P_PCI_DEVICES "/%s/misc/p2pdma-%s", address, address));
+	function->iommu = read_iommu(&reader);
+	read_resources(&reader);
+	/* In this order, since reading config space wakes the function. */
+	read_power(&reader);
+	read_config(&reader, deep);
+	if (deep)
+		read_details(&reader);
+	if (reader.starved)
+		return p2p_fail_system(-reader.starved, address, "cannot read its files in sysfs");
+	return 0;
+}

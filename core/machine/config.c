@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+#include "core/machine/config.h"
+
+#include <endian.h>
+#include <linux/pci_regs.h>
+
+#include "core/util.h"
+
+#define HEADER_WORDS (PCI_STD_HEADER_SIZEOF / 4)
+/* What the root complex answers for a device that asks for more time after a reset. */
+#define VENDOR_NOT_READY 0x0001
+
+struct decoder {
+	const struct p2p_config *config;
+	struct p2p_function *function;
+	uint32_t header[HEADER_WORDS];
+};
+
+bool p2p_config_read_file(void *source, unsigned int offset, void *data, size_t size)
+{
+	return pread(*(int *)source, data, size, offset) == (ssize_t)size;
+}
+
+/* The header from @offset to the end of its 32-bit word. */
+static uint32_t header_at(const struct decoder *decoder, unsigned int offset)
+{
+	return le32toh(decoder->header[offset / 4]) >> offset % 4 * 8;
+}
+
+/* Likewise beyond the header. A failure notes where config space ended. */
+static bool read_at(const struct decoder *decoder, unsigned int offset, uint32_t *value)
+{
+	struct p2p_function *function = decoder->function;
+
+	if (offset < PCI_CFG_SPACE_EXP_SIZE &&
+	    decoder->config->read(decoder->config->source, offset & ~3u, value, sizeof(*value))) {
+		*value = le32toh(*value) >> offset % 4 * 8;
+		return true;
+	}
+	function->config_size = (uint32_t)p2p_min(
+		function->config_size,
+		offset < PCI_CFG_SPACE_SIZE ? PCI_STD_HEADER_SIZEOF : PCI_CFG_SPACE_SIZE);
+	return false;
+}
+
+static void decode_bars(const struct decoder *decoder, unsigned int count)
+{
+	struct p2p_function *function = decoder->function;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct p2p_pci_bar *bar = &function->bars[i];
+		uint32_t low = header_at(decoder, PCI_BASE_ADDRESS_0 + 4 * i);
+		bool io = low & PCI_BASE_ADDRESS_SPACE_IO;
+		bool wide = !io && low & PCI_BASE_ADDRESS_MEM_TYPE_64;
+
+		if (low == UINT32_MAX)
+			low = 0;
+		bar->bus_address =
+			low & (io ? PCI_BASE_ADDRESS_IO_MASK : PCI_BASE_ADDRESS_MEM_MASK);
+		if (low && wide && ++i < count)
+			bar->bus_address |= (uint64_t)header_at(decoder, PCI_BASE_ADDRESS_0 + 4 * i)
+					    << 32;
+		if (bar->kind == P2P_BAR_ABSENT && low) {
+			/* The kernel gave up on this BAR, or its view is not known. */
+			bar->kind = io ? P2P_BAR_IO : P2P_BAR_MEMORY;
+			bar->wide = wide;
+			bar->prefetchable = !io && low & PCI_BASE_ADDRESS_MEM_PREFETCH;
+			bar->assigned = !function->bars_known && bar->bus_address;
+			bar->address = bar->assigned ? bar->bus_address : 0;
+		}
+		bar->has_register = bar->kind != P2P_BAR_ABSENT && !bar->fixed;
+	}
+}
+
+static void decode_bridge(const struct decoder *decoder)
+{
+	struct p2p_function *function = decoder->function;
+
+	function->has_bridge_registers = true;
+	function->secondary_bus = (uint8_t)header_at(decoder, PCI_SECONDARY_BUS);
+	function->subordinate_bus = (uint8_t)header_at(decoder, PCI_SUBORDINATE_BUS);
+	for (unsigned int i = 0; i < 2; i++) {
+		uint32_t both = header_at(decoder, i ? PCI_PREF_MEMORY_BASE : PCI_MEMORY_BASE);
+		uint64_t first = (uint64_t)(both & 0xfff0) << 16, last = both | (MIB - 1);
+
+		if (i && both & PCI_PREF_RANGE_TYPE_64) {
+			first |= (uint64_t)header_at(decoder, PCI_PREF_BASE_UPPER32) << 32;
+			last |= (uint64_t)header_at(decoder, PCI_PREF_LIMIT_UPPER32) << 32;
+		}
+		/* A register of zeros was never set, or is not there. */
+		if (first <= last && both)
+			function->bus_windows[i] =
+				(struct p2p_bridge_window){ first, last - first + 1 };
+	}
+}
+
+/* The capability and the status register lay out a link alike. */
+static struct p2p_link link_of(uint32_t value)
+{
+	static const uint32_t speeds[16] = { 0, 2500, 5000, 8000, 16000, 32000, 64000, 128000 };
+
+	return (struct p2p_link){ speeds[value & PCI_EXP_LNKSTA_CLS],
+				  (value & PCI_EXP_LNKSTA_NLW) >> PCI_EXP_LNKSTA_NLW_SHIFT };
+}
+
+static void decode_express(const struct decoder *decoder, unsigned int start, uint32_t flags)
+{
+	static const enum p2p_port ports[16] = {
+		[PCI_EXP_TYPE_ENDPOINT] = P2P_PORT_ENDPOINT,
+		[PCI_EXP_TYPE_LEG_END] = P2P_PORT_ENDPOINT,
+		[PCI_EXP_TYPE_ROOT_PORT] = P2P_PORT_ROOT,
+		[PCI_EXP_TYPE_UPSTREAM] = P2P_PORT_UPSTREAM,
+		[PCI_EXP_TYPE_DOWNSTREAM] = P2P_PORT_DOWNSTREAM,
+		[PCI_EXP_TYPE_PCI_BRIDGE] = P2P_PORT_TO_PCI,
+		[PCI_EXP_TYPE_PCIE_BRIDGE] = P2P_PORT_DOWNSTREAM,
+		[PCI_EXP_TYPE_RC_END] = P2P_PORT_INTEGRATED,
+		[PCI_EXP_TYPE_RC_EC] = P2P_PORT_INTEGRATED,
+	};
+	struct p2p_function *function = decoder->function;
+	uint32_t value;
+
+	function->port = ports[(flags & PCI_EXP_FLAGS_TYPE) >> 4];
+	/* A virtual function takes these from its physical one. */
+	if (function->is_virtual)
+		return;
+	if (read_at(decoder, start + PCI_EXP_DEVCTL, &value))
+		function->relaxed_ordering = p2p_fact_of(value & PCI_EXP_DEVCTL_RELAX_EN);
+	if (function->port == P2P_PORT_INTEGRATED)
+		return;
+	if (read_at(decoder, start + PCI_EXP_LNKCAP, &value))
+		function->max_link = link_of(value);
+	if (read_at(decoder, start + PCI_EXP_LNKSTA, &value))
+		function->link = link_of(value);
+}
+
+/* False if the list is cut off, or loops. */
+static bool decode_capabilities(const struct decoder *decoder)
+{
+	struct p2p_function *function = decoder->function;
+	unsigned int at = header_at(decoder, PCI_CAPABILITY_LIST) & 0xfc;
+	uint32_t first, value;
+
+	if (!(header_at(decoder, PCI_STATUS) & PCI_STATUS_CAP_LIST))
+		return true;
+	for (unsigned int left = PCI_CFG_SPACE_SIZE / 4; at; at = first >> 8 & 0xfc) {
+		if (!left-- || at < PCI_STD_HEADER_SIZEOF || !read_at(decoder, at, &first))
+			return false;
+		if ((uint8_t)first == PCI_CAP_ID_EXP)
+			decode_express(decoder, at, first >> 16);
+		if ((uint8_t)first == PCI_CAP_ID_PM && read_at(decoder, at + PCI_PM_CTRL, &value))
+			function->power = (enum p2p_power)p2p_max(
+				function->power, P2P_POWER_D0 + (value & PCI_PM_CTRL_STATE_MASK));
+	}
+	return true;
+}
+
+static void decode_resizable_bars(const struct decoder *decoder, unsigned int start)
+{
+	uint32_t sizes, control;
+
+	for (unsigned int i = 0, count = 1; i < count; i++) {
+		unsigned int index;
+
+		if (!read_at(decoder, start + 8 * i + PCI_REBAR_CAP, &sizes) ||
+		    !read_at(decoder, start + 8 * i + PCI_REBAR_CTRL, &control))
+			return;
+		if (!i)
+			count = (control & PCI_REBAR_CTRL_NBAR_MASK) >> PCI_REBAR_CTRL_NBAR_SHIFT;
+		index = control & PCI_REBAR_CTRL_BAR_IDX;
+		if (index < P2PDMA_BAR_COUNT)
+			decoder->function->bars[index].resizable = sizes >> 4;
+	}
+}
+
+/* Only a list that was read to its end shows that there is no ACS. */
+static void decode_extended_capabilities(const struct decoder *decoder)
+{
+	struct p2p_function *function = decoder->function;
+	unsigned int at = PCI_CFG_SPACE_SIZE;
+	uint32_t first, value;
+
+	for (unsigned int left = PCI_CFG_SPACE_EXP_SIZE / 8; at; at = PCI_EXT_CAP_NEXT(first)) {
+		if (!left-- || at < PCI_CFG_SPACE_SIZE || !read_at(decoder, at, &first) ||
+		    first == UINT32_MAX)
+			return;
+		if (PCI_EXT_CAP_ID(first) == PCI_EXT_CAP_ID_REBAR)
+			decode_resizable_bars(decoder, at);
+		if (PCI_EXT_CAP_ID(first) == PCI_EXT_CAP_ID_ACS) {
+			if (!read_at(decoder, at + PCI_ACS_CTRL, &value))
+				return;
+			function->has_acs = P2P_YES;
+			function->acs_control = (uint16_t)value;
+		}
+	}
+	if (function->has_acs == P2P_UNKNOWN)
+		function->has_acs = P2P_NO;
+}
+
+/* False if nothing more can be learnt from this header. */
+static bool decode_identity(const struct decoder *decoder)
+{
+	struct p2p_function *function = decoder->function;
+	uint32_t ids = header_at(decoder, PCI_VENDOR_ID);
+	uint32_t class_code = header_at(decoder, PCI_CLASS_PROG);
+
+	if ((ids == UINT32_MAX && header_at(decoder, PCI_COMMAND) == UINT32_MAX) ||
+	    (uint16_t)ids == VENDOR_NOT_READY) {
+		if (function->power != P2P_POWER_D3COLD || !function->runtime_suspended)
+			function->responding = P2P_NO;
+		return false;
+	}
+	if (!ids)
+		return false;
+	function->responding = P2P_YES;
+	function->is_virtual |= ids == UINT32_MAX;
+	if (!function->vendor_id && ids != UINT32_MAX) {
+		function->vendor_id = (uint16_t)ids;
+		function->device_id = (uint16_t)(ids >> 16);
+	}
+	if (!function->class_code)
+		function->class_code = class_code;
+	return true;
+}
+
+void p2p_config_decode(const struct p2p_config *config, bool deep, struct p2p_function *function)
+{
+	struct decoder decoder = { config, function };
+	unsigned int type;
+	uint32_t command;
+
+	if (!config->read(config->source, 0, decoder.header, sizeof(decoder.header)))
+		return;
+	function->config_size = PCI_CFG_SPACE_EXP_SIZE;
+	if (!decode_identity(&decoder))
+		return;
+
+	command = header_at(&decoder, PCI_COMMAND);
+	type = header_at(&decoder, PCI_HEADER_TYPE) & 0x7f;
+	function->bus_master = p2p_fact_of(command & PCI_COMMAND_MASTER);
+	if (type > PCI_HEADER_TYPE_BRIDGE)
+		return;
+	if (!function->is_virtual) {
+		function->memory_decode = p2p_fact_of(command & PCI_COMMAND_MEMORY);
+		decode_bars(&decoder, type == PCI_HEADER_TYPE_BRIDGE ? 2 : P2PDMA_BAR_COUNT);
+		function->bars_known = true;
+	}
+	if (type == PCI_HEADER_TYPE_BRIDGE)
+		decode_bridge(&decoder);
+	if (!deep)
+		return;
+
+	if (decode_capabilities(&decoder) && function->port == P2P_PORT_UNKNOWN) {
+		function->port = P2P_PORT_CONVENTIONAL;
+		function->has_acs = P2P_NO;
+	} else if (function->port != P2P_PORT_UNKNOWN) {
+		decode_extended_capabilities(&decoder);
+	}
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/* What follows from a function's facts. */
+#include "core/machine/function.h"
+
+#include <string.h>
+
+#include "core/util.h"
+
+const char *const p2p_power_names[] = { "unknown", "D0", "D1", "D2", "D3hot", "D3cold" };
+
+bool p2p_id_among(uint16_t id, const uint16_t *ids)
+{
+	while (*ids && *ids != id)
+		ids++;
+	return *ids;
+}
+
+bool p2p_function_is_bridge(const struct p2p_function *function)
+{
+	return function->class_code >> 8 == 0x0604 || function->has_bridge_registers;
+}
+
+bool p2p_function_is_gpu(const struct p2p_function *function)
+{
+	/* ASPEED, Matrox, XGI and Huawei in BMCs; then what hypervisors emulate. */
+	static const uint16_t consoles[] = { 0x1a03, 0x102b, 0x18ca, 0x19e5, 0x1013, 0x1234, 0x1414,
+					     0x15ad, 0x1af4, 0x1b36, 0x1d0f, 0x80ee, 0 };
+
+	if (function->class_code >> 16 == 0x12)
+		return function->vendor_id == P2P_VENDOR_AMD_GPU;
+	return function->class_code >> 16 == 0x03 && !p2p_id_among(function->vendor_id, consoles);
+}
+
+/* A class that says little, as a card of one's own design has. */
+static bool looks_custom(const struct p2p_function *function)
+{
+	switch (function->class_code >> 16) {
+	case 0x00: /* unclassified */
+	case 0x05: /* memory */
+	case 0x07: /* communication */
+	case 0x0d: /* wireless, as radios are */
+	case 0x11: /* signal processing */
+	case 0xff:
+		return true;
+	default:
+		return function->class_code >> 8 == 0x0680 &&
+		       function->vendor_id != P2P_VENDOR_NVIDIA;
+	}
+}
+
+enum p2p_kind p2p_function_kind(const struct p2p_function *function)
+{
+	/* Xilinx, Altera, Lattice, Microchip and Efinix. */
+	static const uint16_t fpga_vendors[] = { 0x10ee, 0x1172, 0x1204, 0x11aa, 0x1f7a, 0 };
+	unsigned int class = function->class_code >> 8;
+	bool platform = function->vendor_id == P2P_VENDOR_AMD ||
+			(function->vendor_id == P2P_VENDOR_INTEL && !*function->parent_address);
+
+	if (p2p_function_is_bridge(function) || class == 0x0600)
+		return P2P_KIND_BRIDGE;
+	if (p2p_id_among(function->vendor_id, fpga_vendors))
+		return P2P_KIND_FPGA;
+	if (p2p_function_is_gpu(function))
+		return P2P_KIND_GPU;
+	if (class == 0x0200 || class == 0x0207 || class == 0x0c06)
+		return P2P_KIND_NIC;
+	if (class == 0x0108)
+		return P2P_KIND_NVME;
+	if (!platform && (class == 0x0400 || class == 0x0480))
+		return P2P_KIND_CAPTURE;
+	if (!platform && (class >> 8 == 0x12 || class == 0x0b40))
+		return P2P_KIND_ACCELERATOR;
+	if (function->granted == P2P_YES ||
+	    (!platform && looks_custom(function) && strcmp(function->driver, "virtio-pci") != 0))
+		return P2P_KIND_CARD;
+	return P2P_KIND_OTHER;
+}
+
+bool p2p_function_is_card(const struct p2p_function *function)
+{
+	return p2p_function_kind(function) > P2P_KIND_GPU;
+}
+
+bool p2p_function_is_asleep(const struct p2p_function *function)
+{
+	return function->power > P2P_POWER_D0 && function->runtime_suspended;
+}
+
+bool p2p_function_is_driven(const struct p2p_function *function)
+{
+	const char *driver = function->driver;
+
+	return *driver && !strstr(driver, "vfio") && !strstr(driver, "uio") &&
+	       !strstr(driver, "stub") && strcmp(driver, "pciback") != 0 &&
+	       strcmp(driver, "p2pdma") != 0;
+}
+
+bool p2p_windows_hold(const struct p2p_bridge_window windows[2], uint64_t address)
+{
+	return p2p_ranges_overlap(address, 1, windows[0].address, windows[0].size) ||
+	       p2p_ranges_overlap(address, 1, windows[1].address, windows[1].size);
+}
+
+/* A BAR that found no room is likely the large one, and any BAR is aligned to its size. */
+static uint64_t likely_size(const struct p2p_pci_bar *bar)
+{
+	if (bar->size)
+		return bar->size;
+	if (!bar->assigned)
+		return UINT64_MAX;
+	return (uint64_t)bar->prefetchable << 62 | (bar->address & -bar->address) >> 2;
+}
+
+int p2p_function_largest_bar(const struct p2p_function *function)
+{
+	const struct p2p_pci_bar *bars = function->bars;
+	int largest = -1;
+
+	for (int i = 0; i < P2PDMA_BAR_COUNT; i++)
+		if (bars[i].kind == P2P_BAR_MEMORY &&
+		    (largest < 0 || likely_size(&bars[i]) > likely_size(&bars[largest])))
+			largest = i;
+	return largest;
+}
+
+int p2p_function_find_bar(const struct p2p_function *function, uint64_t address)
+{
+	for (int i = 0; i < P2PDMA_BAR_COUNT; i++) {
+		const struct p2p_pci_bar *bar = &function->bars[i];
+
+		if (bar->kind == P2P_BAR_MEMORY && bar->assigned &&
+		    p2p_ranges_overlap(address, 1, bar->address, bar->size))
+			return i;
+	}
+	return -1;
+}
