@@ -3,8 +3,9 @@
 
 #include <amdgpu.h>
 #include <amdgpu_drm.h>
-#include <inttypes.h>
+#include <xf86drm.h>
 
+#include "core/diagnose/size.h"
 #include "core/mapping.h"
 
 static amdgpu_device_handle gpu_of(const struct p2pdma_device *device)
@@ -33,7 +34,7 @@ static int get_aperture(struct p2pdma_device *device, uint64_t *total, uint64_t 
 	return 0;
 }
 
-/* Other buffers can be evicted to make room, so only what is pinned counts against a new one. */
+/* Other buffers can be evicted to make room, so only what is pinned counts against this one. */
 static int check_aperture(const struct p2pdma_buffer *buffer)
 {
 	struct drm_amdgpu_memory_info memory = { 0 };
@@ -43,15 +44,13 @@ static int check_aperture(const struct p2pdma_buffer *buffer)
 	if (result || buffer->info.size <= visible->usable_heap_size)
 		return result;
 	result = p2p_fail(ENOMEM, P2P_APERTURE_TOO_SMALL, buffer->device->name,
-			  "%" PRIu64 " bytes were asked for; cards see %" PRIu64
-			  " MiB of the %" PRIu64 " MiB of VRAM, of which %" PRIu64
-			  " MiB are not pinned",
-			  buffer->info.size, (uint64_t)visible->total_heap_size / MIB,
-			  (uint64_t)memory.vram.total_heap_size / MIB,
-			  (uint64_t)visible->usable_heap_size / MIB);
+			  "the buffer needs %s of visible VRAM; of %s, only %s is not pinned",
+			  p2p_size_text(buffer->info.size), p2p_size_text(visible->total_heap_size),
+			  p2p_size_text(visible->usable_heap_size));
 	if (visible->total_heap_size < memory.vram.total_heap_size)
-		p2p_suggest("Turn on Resizable BAR and Above 4G Decoding in the firmware's setup, "
-			    "or use smaller buffers.");
+		p2p_suggest("Use smaller or fewer buffers, or make all %s of VRAM visible: turn on "
+			    "Resizable BAR and Above 4G Decoding in the firmware's setup.",
+			    p2p_size_text(memory.vram.total_heap_size));
 	return result;
 }
 
@@ -67,8 +66,8 @@ static int check_in_vram(const struct p2pdma_buffer *buffer, amdgpu_bo_handle ob
 	if (info.preferred_heap == AMDGPU_GEM_DOMAIN_VRAM || buffer->device->info.unified_memory)
 		return 0;
 	return p2p_fail(ENOMEM, P2P_OUT_OF_MEMORY, buffer->device->name,
-			"VRAM has no room for %" PRIu64 " bytes; amdgpu offered system RAM instead",
-			buffer->info.size);
+			"VRAM has no room for %s; amdgpu offered system RAM instead",
+			p2p_size_text(buffer->info.size));
 }
 
 static int export(struct p2pdma_buffer *buffer, amdgpu_bo_handle object)
@@ -98,9 +97,8 @@ static int allocate(struct p2pdma_buffer *buffer, uint64_t flags)
 		return result;
 	result = amdgpu_bo_alloc(gpu_of(buffer->device), &request, &object);
 	if (result)
-		return p2p_fail_system(-result, buffer->device->name,
-				       "cannot allocate %" PRIu64 " bytes of VRAM",
-				       buffer->info.size);
+		return p2p_fail_system(-result, buffer->device->name, "cannot allocate %s of VRAM",
+				       p2p_size_text(buffer->info.size));
 	result = check_in_vram(buffer, object);
 	if (!result)
 		result = export(buffer, object);
@@ -111,6 +109,10 @@ static int allocate(struct p2pdma_buffer *buffer, uint64_t flags)
 
 static void explain_mapping(struct p2pdma_mapping *mapping, int error)
 {
+	if (error == -ENOMEM)
+		check_aperture(mapping->buffer);
+	else if (error == -EXDEV)
+		p2p_amdgpu_explain_placement(mapping);
 }
 
 static void close_gpu(struct p2pdma_device *device)
@@ -126,6 +128,31 @@ static const struct p2p_allocator allocator = {
 	.moves_on_read = true,
 };
 
+/* libdrm_amdgpu asks the same, and prints the answer if it is no. */
+static int check_working(const struct p2pdma_device *device)
+{
+	uint32_t working = 0;
+	struct drm_amdgpu_info request = {
+		.return_pointer = (uintptr_t)&working,
+		.return_size = sizeof(working),
+		.query = AMDGPU_INFO_ACCEL_WORKING,
+	};
+	int result = drmCommandWrite(p2p_source_of(device)->node, DRM_AMDGPU_INFO, &request,
+				     sizeof(request));
+
+	if (result) {
+		result = p2p_fail_system(-result, device->name, "amdgpu does not answer");
+		if (result == -EACCES)
+			p2p_suggest("Open the GPU's render node, \"drm:renderDN\": its card node "
+				    "is for the display server.");
+		return result;
+	}
+	if (!working)
+		return p2p_fail(EIO, P2P_DRIVER_ERROR, device->name,
+				"amdgpu could not start this GPU's engines");
+	return 0;
+}
+
 int p2p_amdgpu_open(struct p2pdma_device *device)
 {
 	struct p2p_source *source = p2p_source_of(device);
@@ -135,13 +162,12 @@ int p2p_amdgpu_open(struct p2pdma_device *device)
 	const char *model;
 	int result;
 
-	result = amdgpu_device_initialize(source->node, &major, &minor, &gpu);
-	if (result) {
-		result = p2p_fail_system(-result, device->name, "libdrm_amdgpu cannot use the GPU");
-		if (result == -EACCES)
-			p2p_suggest("Open the GPU's render node, \"drm:renderDN\".");
+	result = check_working(device);
+	if (result)
 		return result;
-	}
+	result = amdgpu_device_initialize(source->node, &major, &minor, &gpu);
+	if (result)
+		return p2p_fail_system(-result, device->name, "libdrm_amdgpu cannot use the GPU");
 	source->driver = gpu;
 	source->allocator = &allocator;
 

@@ -152,13 +152,11 @@ static void mapping_explain(struct p2pdma_mapping *mapping, int error)
 
 static int reach(struct p2pdma_device *device, struct p2pdma_buffer *foreign)
 {
-	if (foreign->device->backend == device->backend)
+	if (foreign->ops == device->ops)
 		return 0;
-	return p2p_fail(
-		EXDEV, P2P_WRONG_DEVICE, device->name,
-		"this queue runs on the CPU, and takes only host and DRM buffers of its own "
-		"context, not one of %s",
-		foreign->device->name);
+	return p2p_fail(EXDEV, P2P_WRONG_DEVICE, device->name,
+			"this queue runs on the CPU and takes host and DRM buffers, not one of %s",
+			foreign->device->name);
 }
 
 /* Windows are opened before the work is queued, so that a refusal reaches the call that is due. */
@@ -211,11 +209,10 @@ static int queue_doorbell(struct p2pdma_queue *queue, struct p2pdma_buffer *regi
 	struct p2p_work work = {
 		.kind = P2P_WORK_DOORBELL,
 		.value = value,
-		.doorbell = { registers, offset },
+		.doorbell = registers->window.address + offset,
 	};
-	int result = p2p_buffer_open_window(registers);
 
-	return result ? result : p2p_worker_submit(queue, &work);
+	return p2p_worker_submit(queue, &work);
 }
 
 const struct p2p_backend_ops p2p_dmabuf_backend = {

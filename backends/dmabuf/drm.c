@@ -7,7 +7,10 @@
 #include <string.h>
 #include <xf86drm.h>
 
+#include "core/machine/sysfs.h"
+
 #define FOLDER "dri/"
+#define CLASS  "/sys/class/drm/"
 
 /* A dumb buffer is an image. Ours have rows of 4 KiB, and the kernel counts their bytes in 32 bits.
  */
@@ -49,25 +52,18 @@ static const struct p2p_allocator allocator = {
 	.allocate = allocate,
 };
 
-/* The last part of where /sys/class/drm/@node/@link points, or "". */
-static const char *read_link(const struct p2pdma_context *context, const char *node,
-			     const char *link, char target[PATH_MAX])
+/* Empty for a device that is not on PCI. Only a lack of memory or descriptors is an error. */
+static int read_pci_address(const struct p2pdma_context *context, const char *node,
+			    char address[P2P_PCI_ADDRESS_SIZE])
 {
-	char path[PATH_MAX];
-	ssize_t length;
+	char parent[P2P_NAME_SIZE];
+	int result = p2p_sysfs_link(parent, sizeof(parent), context->root, CLASS "%s/device", node);
 
-	snprintf(path, sizeof(path), "%s/sys/class/drm/%s/%s", context->root, node, link);
-	length = readlink(path, target, PATH_MAX - 1);
-	target[length > 0 ? length : 0] = 0;
-	return basename(target);
-}
-
-static bool find_pci_address(const struct p2pdma_context *context, const char *node,
-			     char address[P2P_PCI_ADDRESS_SIZE])
-{
-	char target[PATH_MAX];
-
-	return p2p_pci_address_parse(read_link(context, node, "device", target), address);
+	if (!p2p_pci_address_parse(parent, address))
+		*address = 0;
+	if (p2p_sysfs_starved(result))
+		return p2p_fail_system(-result, NULL, "cannot read " CLASS "%s", node);
+	return 0;
 }
 
 static bool has_prefix(const char *text, const char *prefix)
@@ -126,24 +122,27 @@ int p2p_drm_open(struct p2pdma_device *device, const char *name)
 	if (has_prefix(name, "card"))
 		drmDropMaster(source->node);
 
-	if (!find_pci_address(device->object.context, name, device->pci_address))
-		*device->pci_address = 0;
+	result = read_pci_address(device->object.context, name, device->pci_address);
+	if (result)
+		return result;
 	return strcmp(driver, "amdgpu") ? open_dumb(device, name, driver) : p2p_amdgpu_open(device);
 }
 
 /* One node a GPU, the one that allocates. Opening it would wake a GPU that sleeps. */
 static int list_node(struct p2p_backend *backend, const char *node)
 {
-	char target[PATH_MAX], name[P2P_NAME_SIZE], address[P2P_PCI_ADDRESS_SIZE];
-	const char *driver = read_link(backend->context, node, "device/driver", target);
+	char driver[P2P_NAME_SIZE], name[P2P_NAME_SIZE], address[P2P_PCI_ADDRESS_SIZE];
+	int result;
 
+	p2p_sysfs_link(driver, sizeof(driver), backend->context->root, CLASS "%s/device/driver",
+		       node);
 	/* NVIDIA's driver gives peers its memory through CUDA. */
 	if (!strcmp(driver, "nvidia") ||
 	    !has_prefix(node, strcmp(driver, "amdgpu") ? "card" : "renderD") ||
 	    snprintf(name, sizeof(name), "drm:%s", node) >= P2P_NAME_SIZE)
 		return 0;
-	return p2p_backend_add_device(
-		backend, name, find_pci_address(backend->context, node, address) ? address : NULL);
+	result = read_pci_address(backend->context, node, address);
+	return result ? result : p2p_backend_add_device(backend, name, *address ? address : NULL);
 }
 
 int p2p_drm_list(struct p2p_backend *backend)

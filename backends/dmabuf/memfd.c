@@ -10,26 +10,26 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "core/diagnose/size.h"
+#include "core/machine/sysfs.h"
+
 /* No process that shares the memory can cut it off under another's window. */
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 /* Below this, asking the kernel costs more than the allocation. */
 #define LARGE_ALLOCATION (8 * MIB)
 
+/* Of this machine, whatever the context's root. */
 static uint64_t available_ram(void)
 {
 	static const char key[] = "MemAvailable:";
-	uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * p2p_page_size();
-	FILE *meminfo = fopen("/proc/meminfo", "re");
-	char line[128];
+	char meminfo[256];
+	const char *line;
 
-	if (!meminfo)
-		return bytes;
-	while (fgets(line, sizeof(line), meminfo))
-		if (!strncmp(line, key, strlen(key)))
-			bytes = strtoull(line + strlen(key), NULL, 10) * KIB;
-	fclose(meminfo);
-	return bytes;
+	p2p_sysfs_text(meminfo, sizeof(meminfo), "", "/proc/meminfo");
+	line = strstr(meminfo, key);
+	return line ? strtoull(line + strlen(key), NULL, 10) * KIB :
+		      (uint64_t)sysconf(_SC_PHYS_PAGES) * p2p_page_size();
 }
 
 int p2p_check_free_ram(const struct p2pdma_buffer *buffer)
@@ -42,8 +42,8 @@ int p2p_check_free_ram(const struct p2pdma_buffer *buffer)
 	if (buffer->info.size <= available)
 		return 0;
 	return p2p_fail(ENOMEM, P2P_OUT_OF_MEMORY, buffer->device->name,
-			"%" PRIu64 " bytes were asked for, and %" PRIu64 " of RAM are available",
-			buffer->info.size, available);
+			"%s was asked for, and %s of RAM is available",
+			p2p_size_text(buffer->info.size), p2p_size_text(available));
 }
 
 /* A memfd is a file, and growing one past this limit raises SIGXFSZ. */

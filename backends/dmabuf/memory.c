@@ -12,9 +12,6 @@
 #include <sys/vfs.h>
 #include <xf86drm.h>
 
-/* More than any machine has, and far enough from 2^63 that rounding up stays a valid off_t. */
-#define MAX_SIZE (UINT64_C(1) << 60)
-
 static const struct p2p_allocator *allocator_of(const struct p2pdma_buffer *buffer)
 {
 	return p2p_source_of(buffer->device)->allocator;
@@ -67,9 +64,6 @@ int p2p_memory_alloc(struct p2pdma_buffer *buffer, uint64_t flags)
 	const struct p2p_allocator *allocator = allocator_of(buffer);
 	int result;
 
-	if (buffer->info.size > MAX_SIZE)
-		return p2p_fail(ENOMEM, P2P_OUT_OF_MEMORY, buffer->device->name,
-				"no machine has %" PRIu64 " bytes", buffer->info.size);
 	if ((flags & P2PDMA_BUFFER_HUGE_PAGES) && !allocator->adopt_memfd) {
 		result = p2p_fail(EOPNOTSUPP, P2P_NO_HUGE_PAGES, buffer->device->name,
 				  "this device chooses its own pages");
@@ -183,9 +177,6 @@ int p2p_memory_export(struct p2pdma_buffer *buffer, uint64_t offset, uint64_t si
 {
 	const struct p2p_memory *memory = p2p_memory_of(buffer);
 
-	if (!memory)
-		return p2p_fail(EOPNOTSUPP, P2P_EXPORT_UNSUPPORTED, buffer->device->name,
-				"an imported BAR is no dma-buf");
 	if (memory->dmabuf < 0)
 		return p2p_memfd_refuse_export(buffer->device);
 	*fd_offset = memory->offset + offset;
@@ -205,7 +196,7 @@ int p2p_memory_share(struct p2pdma_buffer *buffer, int *fd)
 {
 	const struct p2p_memory *memory = p2p_memory_of(buffer);
 
-	if (!memory || memory->foreign)
+	if (memory->foreign)
 		return p2p_fail(EOPNOTSUPP, P2P_UNSUPPORTED, buffer->device->name,
 				"only a buffer that the library allocated can be shared");
 	return duplicate(buffer, mappable_descriptor(memory), fd);
@@ -251,7 +242,7 @@ int p2p_memory_sync(struct p2pdma_buffer *buffer, enum p2pdma_access access, boo
 	const struct p2p_memory *memory = p2p_memory_of(buffer);
 	struct dma_buf_sync sync = { .flags = begin ? DMA_BUF_SYNC_START : DMA_BUF_SYNC_END };
 
-	if (!memory || memory->dmabuf < 0)
+	if (memory->dmabuf < 0)
 		return 0;
 	/* A write waits for all that a read would. */
 	if (allocator_of(buffer)->moves_on_read)

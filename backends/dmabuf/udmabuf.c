@@ -5,25 +5,19 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/udmabuf.h>
-#include <stdlib.h>
 #include <xf86drm.h>
+
+#include "core/machine/sysfs.h"
 
 #define LIMIT_FILE "/sys/module/udmabuf/parameters/size_limit_mb"
 
 /* 0 if it cannot be read. */
 static uint64_t read_size_limit(const struct p2pdma_device *device)
 {
-	char path[PATH_MAX], text[32] = "";
-	FILE *file;
+	uint64_t megabytes = 0;
 
-	snprintf(path, sizeof(path), "%s" LIMIT_FILE, device->object.context->root);
-	file = fopen(path, "re");
-	if (!file)
-		return 0;
-	if (!fgets(text, sizeof(text), file))
-		*text = 0;
-	fclose(file);
-	return strtoull(text, NULL, 10) * MIB;
+	p2p_sysfs_number(&megabytes, device->object.context->root, LIMIT_FILE);
+	return megabytes * MIB;
 }
 
 /* The kernel gives EINVAL for every refusal. */
@@ -85,8 +79,7 @@ int p2p_udmabuf_open(struct p2pdma_device *device, const char *name)
 
 int p2p_udmabuf_list(struct p2p_backend *backend)
 {
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/dev/udmabuf", backend->context->root);
-	return access(path, F_OK) ? 0 : p2p_backend_add_device(backend, "udmabuf", NULL);
+	if (!p2p_sysfs_exists(backend->context->root, "/dev/udmabuf"))
+		return 0;
+	return p2p_backend_add_device(backend, "udmabuf", NULL);
 }

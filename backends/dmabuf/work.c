@@ -71,17 +71,10 @@ int p2p_work_copy(const struct p2pdma_pitched_copy *shape)
 	return result ? result : ended;
 }
 
-int p2p_work_doorbell(const struct p2pdma_region *doorbell, uint32_t value)
+void p2p_work_doorbell(uint8_t *doorbell, uint32_t value)
 {
-	volatile uint32_t *word = (volatile uint32_t *)row_of(doorbell, 0, 0);
-	int result = p2p_buffer_sync(doorbell->buffer, P2PDMA_ACCESS_WRITE, true);
-
-	if (result)
-		return result;
-	/* The first fence puts the data ahead; the second sends a write-combined store on its way.
-	 */
+	/* The first fence sends the data; the second the store, which could linger. */
 	p2p_write_fence();
-	__atomic_store_n(word, htole32(value), __ATOMIC_RELEASE);
+	__atomic_store_n((volatile uint32_t *)doorbell, htole32(value), __ATOMIC_RELEASE);
 	p2p_write_fence();
-	return p2p_buffer_sync(doorbell->buffer, P2PDMA_ACCESS_WRITE, false);
 }

@@ -18,13 +18,13 @@ struct p2p_work {
 	union {
 		struct p2pdma_pitched_copy copy;
 		struct p2pdma_marker *marker;
-		struct p2pdma_region doorbell;
+		uint8_t *doorbell;
 	};
 };
 
 /* The buffers' windows are open. */
 int p2p_work_copy(const struct p2pdma_pitched_copy *shape);
-int p2p_work_doorbell(const struct p2pdma_region *doorbell, uint32_t value);
+void p2p_work_doorbell(uint8_t *doorbell, uint32_t value);
 
 int p2p_worker_open(struct p2pdma_queue *queue);
 void p2p_worker_close(struct p2pdma_queue *queue);

@@ -55,7 +55,8 @@ static int perform(struct worker *worker, uint64_t number, const struct p2p_work
 	case P2P_WORK_SIGNAL:
 		return p2p_marker_store(work->marker, work->value);
 	default:
-		return p2p_work_doorbell(&work->doorbell, work->value);
+		p2p_work_doorbell(work->doorbell, work->value);
+		return 0;
 	}
 }
 
@@ -148,7 +149,7 @@ int p2p_worker_finish(struct p2pdma_queue *queue, int timeout_ms)
 	} else if (worker->error) {
 		p2p_diagnosis_append(p2p_thread_diagnosis(), &worker->failure);
 		p2p_diagnosis_release(&worker->failure);
-		result = worker->error == -ENODEV ? -ENODEV : -EIO;
+		result = -EIO;
 		worker->error = 0;
 	}
 	pthread_mutex_unlock(&worker->lock);

@@ -1,0 +1,17 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The kernel's exporters.
+
+machine() {
+	kernel newest
+	need_config UDMABUF
+	need_config DMABUF_HEAPS_SYSTEM
+	qemu -device virtio-gpu-pci,addr=8
+	cmdline drm_kms_helper.fbdev_emulation=0
+	module vgem
+	module virtio-gpu
+}
+
+guest() {
+	run test_allocators
+}
