@@ -21,6 +21,8 @@ struct p2p_cuda_driver {
 /* Loads libcuda and initialises it, or reports why not. */
 int p2p_cuda_driver_load(struct p2p_cuda_driver *cuda);
 
+const char *p2p_cuda_error_name(const struct p2p_cuda_driver *cuda, CUresult result);
+
 /* Reports that @call gave @result, with the code that fits it, and returns a negative errno. */
 int p2p_cuda_report(const struct p2p_cuda_driver *cuda, const char *device, const char *call,
 		    CUresult result);

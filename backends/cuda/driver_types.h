@@ -23,6 +23,7 @@ typedef struct CUevent_st *CUevent;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUstream_st *CUstream;
+typedef void (*CUhostFn)(void *data);
 
 /* Enumerations in cuda.h. */
 typedef unsigned int CUresult;

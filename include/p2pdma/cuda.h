@@ -62,8 +62,12 @@ struct CUstream_st *p2pdma_cuda_get_stream(const struct p2pdma_queue *queue);
 /** The device pointer of a buffer's first byte. NULL for a revoked import. */
 void *p2pdma_cuda_get_pointer(const struct p2pdma_buffer *buffer);
 
-/** The device pointer of a marker, for a kernel that waits or signals: see cuda_device.h. */
-uint32_t *p2pdma_cuda_get_marker_pointer(const struct p2pdma_marker *marker);
+/**
+ * The pointer by which the kernels of @device wait for a marker or signal it: see cuda_device.h.
+ * The marker may be in host memory, which the CPU polls fastest. -EXDEV: it cannot be reached.
+ */
+int p2pdma_cuda_get_marker_pointer(struct p2pdma_device *device, struct p2pdma_marker *marker,
+				   uint32_t **pointer);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: MIT
+/* Opening a GPU's primary context or adopting the caller's, and what the GPU can do. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/cuda/gpu.h"
+
+#define PATIENCE_MS 1000
+
+/* An attribute that the driver does not know is 0. Keeps the first real failure in @error. */
+static int attribute(struct p2p_cuda_gpu *gpu, CUdevice_attribute which, int *error)
+{
+	int value = 0;
+	CUresult result = gpu->cuda->cuDeviceGetAttribute(&value, which, gpu->ordinal);
+
+	if (result != CUDA_ERROR_INVALID_VALUE && !*error)
+		*error = p2p_cuda_check(gpu, "cuDeviceGetAttribute", result);
+	return value;
+}
+
+static enum p2p_cuda_flush read_flush(struct p2p_cuda_gpu *gpu, int *error)
+{
+	int ordering = attribute(gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, error);
+	int ways = attribute(gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS, error);
+
+	/* A GPU that offers no flush has no path for a card's writes that would need one. */
+	if (ordering >= CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER ||
+	    !(ways & CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST))
+		return P2P_CUDA_FLUSH_NEEDLESS;
+	if (attribute(gpu, CU_DEVICE_ATTRIBUTE_CAN_FLUSH_REMOTE_WRITES, error))
+		return P2P_CUDA_FLUSH_IN_STREAM;
+	return P2P_CUDA_FLUSH_BY_CPU;
+}
+
+static int read_attributes(struct p2pdma_device *device)
+{
+	struct p2p_cuda_gpu *gpu = p2p_cuda_gpu_of(device);
+	struct p2pdma_device_info *info = &device->info;
+	int error = p2p_cuda_call(gpu, cuDeviceGetName, device->model, sizeof(device->model),
+				  gpu->ordinal);
+
+	gpu->multiprocessors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &error);
+	gpu->rdma_flag =
+		attribute(gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, &error);
+	gpu->flush = read_flush(gpu, &error);
+	gpu->can_allocate =
+		attribute(gpu, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, &error);
+	gpu->can_share = attribute(
+		gpu, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, &error);
+
+	info->placement = P2PDMA_PLACEMENT_DEVICE;
+	info->unified_memory =
+		attribute(gpu, CU_DEVICE_ATTRIBUTE_INTEGRATED, &error) ||
+		attribute(gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+			  &error);
+	info->capabilities = P2PDMA_CAN_PEER_READ | P2PDMA_CAN_PLACE_MARKERS;
+	if (attribute(gpu, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, &error))
+		info->capabilities |= P2PDMA_CAN_EXPORT;
+	if (attribute(gpu, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, &error))
+		info->capabilities |= P2PDMA_CAN_IMPORT_BAR;
+	if (gpu->can_share)
+		info->capabilities |= P2PDMA_CAN_SHARE | P2PDMA_CAN_CPU_WINDOW;
+	return error;
+}
+
+static int read_granule(struct p2p_cuda_gpu *gpu)
+{
+	const CUmemAllocationProp properties = {
+		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+		.location = { CU_MEM_LOCATION_TYPE_DEVICE, gpu->ordinal },
+	};
+
+	if (!gpu->can_allocate)
+		return 0;
+	return p2p_cuda_call(gpu, cuMemGetAllocationGranularity, &gpu->granule, &properties,
+			     CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+}
+
+/* No attribute tells whether streams can wait, so a wait that is already met asks. */
+static int try_waiting(struct p2pdma_device *device)
+{
+	struct p2p_cuda_gpu *gpu = p2p_cuda_gpu_of(device);
+	CUstream stream;
+	CUdeviceptr word;
+	CUresult result;
+	int error;
+
+	*gpu->pinned_words = 0;
+	error = p2p_cuda_call(gpu, cuMemHostGetDevicePointer_v2, &word, gpu->pinned_words, 0) ?:
+			p2p_cuda_call(gpu, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+	if (error)
+		return error;
+	result = gpu->cuda->cuStreamWaitValue32_v2(stream, word, 0, CU_STREAM_WAIT_VALUE_GEQ);
+	gpu->cuda->cuStreamDestroy_v2(stream);
+	if (result == CUDA_ERROR_NOT_SUPPORTED)
+		return 0;
+	device->info.capabilities |= P2PDMA_CAN_QUEUE_WAIT;
+	return p2p_cuda_check(gpu, "cuStreamWaitValue32", result);
+}
+
+static int prepare(struct p2pdma_device *device)
+{
+	struct p2p_cuda_gpu *gpu = p2p_cuda_gpu_of(device);
+	struct p2pdma_diagnosis before;
+	int error;
+
+	error = read_attributes(device) ?: read_granule(gpu);
+	error = error ?: p2p_cuda_call(gpu, cuStreamCreate, &gpu->engine, CU_STREAM_NON_BLOCKING);
+	error = error ?: p2p_cuda_call(gpu, cuEventCreate, &gpu->all_work, CU_EVENT_DISABLE_TIMING);
+	error = error ?:
+			p2p_cuda_call(gpu, cuMemHostAlloc, (void **)&gpu->pinned_words,
+				      2 * sizeof(uint32_t), CU_MEMHOSTALLOC_DEVICEMAP);
+	if (error)
+		return error;
+
+	/* Now, while no queue waits. If it fails, the first copy that needs a kernel says why. */
+	before = p2p_diagnosis_suspend();
+	p2p_cuda_load_kernels(gpu);
+	p2p_diagnosis_resume(&before, NULL);
+	return try_waiting(device);
+}
+
+/* Half of the channels, since a stream with copies behind its wait takes two. */
+static unsigned int count_crowd(void)
+{
+	const char *channels = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+
+	return (unsigned int)p2p_max(1, p2p_min(channels ? strtoul(channels, NULL, 10) : 8, 8) / 2);
+}
+
+/* Takes the primary context if @context is NULL. */
+static int start(struct p2pdma_device *device, int ordinal, CUcontext context)
+{
+	struct p2p_cuda_gpu *gpu = malloc(sizeof(*gpu));
+	int error = 0;
+
+	if (!gpu)
+		return p2p_fail_memory();
+	*gpu = (struct p2p_cuda_gpu){
+		.cuda = device->backend->priv,
+		.name = device->name,
+		.ordinal = ordinal,
+		.context = context,
+		.patience_ms = PATIENCE_MS,
+		.crowd = count_crowd(),
+		.vulkan_lock = PTHREAD_MUTEX_INITIALIZER,
+		.no_new_waits = PTHREAD_RWLOCK_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	if (!context) {
+		error = p2p_cuda_call(gpu, cuDevicePrimaryCtxRetain, &gpu->context, ordinal);
+		gpu->retained = true;
+	}
+	if (error) {
+		free(gpu);
+		return error;
+	}
+	device->priv = gpu;
+	memcpy(device->pci_address, device->backend->devices[ordinal].pci_address,
+	       sizeof(device->pci_address));
+	error = p2p_cuda_within(gpu, prepare(device));
+	if (error) {
+		p2p_cuda_device_close(device);
+		device->priv = NULL;
+	}
+	return error;
+}
+
+int p2p_cuda_device_open(struct p2pdma_device *device)
+{
+	const struct p2p_backend *backend = device->backend;
+
+	for (size_t i = 0; i < backend->info.device_count; i++)
+		if (!strcmp(backend->devices[i].name, device->name))
+			return start(device, (int)i, NULL);
+	return p2p_fail(ENODEV, P2P_NO_SUCH_DEVICE, device->name,
+			"NVIDIA's driver has cuda:0 to cuda:%zu", backend->info.device_count - 1);
+}
+
+/* Everything whose release waits for an idle context. False if it has to be left behind. */
+static bool release_when_idle(struct p2p_cuda_gpu *gpu)
+{
+	const struct p2p_cuda_driver *cuda = gpu->cuda;
+
+	if (!gpu->pinned_words)
+		return true;
+	if (!p2p_cuda_release_retired(gpu, gpu->patience_ms) ||
+	    !p2p_cuda_pause(gpu, gpu->patience_ms))
+		return false;
+	if (gpu->module)
+		cuda->cuModuleUnload(gpu->module);
+	if (gpu->staging)
+		cuda->cuMemFreeHost(gpu->staging);
+	cuda->cuMemFreeHost(gpu->pinned_words);
+	p2p_cuda_block_release(gpu, &gpu->scratch);
+	p2p_cuda_resume(gpu);
+	return true;
+}
+
+void p2p_cuda_device_close(struct p2pdma_device *device)
+{
+	struct p2p_cuda_gpu *gpu = p2p_cuda_gpu_of(device);
+	bool idle = true;
+
+	p2p_vulkan_stop(gpu);
+	if (!p2p_cuda_enter(gpu)) {
+		idle = release_when_idle(gpu);
+		if (gpu->all_work)
+			gpu->cuda->cuEventDestroy_v2(gpu->all_work);
+		if (gpu->engine)
+			gpu->cuda->cuStreamDestroy_v2(gpu->engine);
+		p2p_cuda_leave(gpu, 0);
+	}
+	/* The last release would destroy the context, and so wait for its work too. */
+	if (!idle)
+		p2p_report(WARNING, P2P_GPU_BUSY, gpu->name,
+			   "other work runs or waits in the context, so the library's kernels and "
+			   "pinned pages stay in it");
+	else if (gpu->retained)
+		gpu->cuda->cuDevicePrimaryCtxRelease_v2(gpu->ordinal);
+
+	while (gpu->retired) {
+		struct p2p_cuda_pages *left_mapped = gpu->retired;
+
+		gpu->retired = left_mapped->next;
+		free(left_mapped);
+	}
+	free(gpu);
+}
+
+void p2p_cuda_device_explain(struct p2pdma_device *device, enum p2pdma_capability lacking)
+{
+	const char *what = "cannot export its allocations as file descriptors";
+
+	if (lacking == P2PDMA_CAN_EXPORT) {
+		p2p_cuda_explain_no_export(device);
+		return;
+	}
+	if (lacking == P2PDMA_CAN_IMPORT_BAR)
+		what = "cannot register host or I/O memory";
+	else if (lacking == P2PDMA_CAN_QUEUE_WAIT)
+		what = "has no stream memory operations";
+	p2p_report(ERROR, lacking == P2PDMA_CAN_CPU_WINDOW ? P2P_NO_CPU_WINDOW : P2P_UNSUPPORTED,
+		   device->name, "the driver of this %s %s", device->model, what);
+	if (lacking == P2PDMA_CAN_QUEUE_WAIT)
+		p2p_suggest("Wait and signal on the host, with p2pdma_marker_wait() and "
+			    "p2pdma_marker_signal().");
+}
+
+int p2p_cuda_check_device(const struct p2pdma_device *device)
+{
+	if (device->ops == &p2p_cuda_backend)
+		return 0;
+	return p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, device->name, "this is not a CUDA device");
+}
+
+static int find_gpu(const struct p2p_backend *backend, CUcontext *context, CUdevice *ordinal)
+{
+	struct p2p_cuda_gpu borrowed = { .cuda = backend->priv, .context = *context };
+	int error = *context ? 0 : p2p_cuda_call(&borrowed, cuCtxGetCurrent, &borrowed.context);
+
+	if (error)
+		return error;
+	if (!borrowed.context) {
+		p2p_report(ERROR, P2P_INVALID_ARGUMENT, NULL, "this thread has no CUDA context");
+		p2p_suggest("Call cudaSetDevice() or cuCtxSetCurrent() first, or open \"cuda:N\".");
+		return -EINVAL;
+	}
+	*context = borrowed.context;
+	error = p2p_cuda_within(&borrowed, p2p_cuda_call(&borrowed, cuCtxGetDevice, ordinal));
+	if (!error && (size_t)*ordinal >= backend->info.device_count)
+		return p2p_fail(ENODEV, P2P_NO_SUCH_DEVICE, NULL,
+				"the context is on GPU %d, which the driver does not list",
+				*ordinal);
+	return error;
+}
+
+int p2pdma_cuda_adopt_context(struct p2pdma_context *context, struct CUctx_st *cuda_context,
+			      struct p2pdma_device **device)
+{
+	struct p2pdma_device *made;
+	struct p2p_backend *backend;
+	CUdevice ordinal = 0;
+	int error;
+
+	if (!p2p_enter_new(device, context))
+		return p2p_fail_null();
+	error = p2p_context_load(context, &p2p_cuda_backend, &backend);
+	error = error ?: find_gpu(backend, &cuda_context, &ordinal);
+	error = error ?: p2p_device_new(backend, backend->devices[ordinal].name, &made);
+	return error ?: p2p_device_finish(made, start(made, ordinal, cuda_context), device);
+}
+
+struct CUctx_st *p2pdma_cuda_get_context(const struct p2pdma_device *device)
+{
+	return device && device->ops == &p2p_cuda_backend ? p2p_cuda_gpu_of(device)->context : NULL;
+}

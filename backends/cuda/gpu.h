@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the CUDA back end share. */
+#ifndef P2P_CUDA_GPU_H
+#define P2P_CUDA_GPU_H
+
+#include <p2pdma/cuda.h>
+
+#include "backends/cuda/driver.h"
+#include "core/arguments.h"
+#include "core/bar.h"
+#include "core/mapping.h"
+#include "core/queue.h"
+
+/* How a card's writes become visible to kernels. */
+enum p2p_cuda_flush {
+	P2P_CUDA_FLUSH_NEEDLESS,
+	P2P_CUDA_FLUSH_IN_STREAM,
+	P2P_CUDA_FLUSH_BY_CPU,
+};
+
+/* Memory from cuMemCreate(), mapped at an address of its own. */
+struct p2p_cuda_block {
+	CUmemGenericAllocationHandle handle;
+	CUdeviceptr pointer;
+	size_t size;
+};
+
+/* Host pages or a BAR's, registered under a CPU mapping that is theirs alone. */
+struct p2p_cuda_pages {
+	struct p2p_bar_view view;
+	CUdeviceptr pointer; /* of .view.start */
+	struct p2p_cuda_pages *next;
+};
+
+struct p2p_cuda_queue {
+	struct p2p_cuda_gpu *gpu;
+	CUstream stream;
+	bool adopted;
+	LIST_ENTRY(p2p_cuda_queue) link;
+	/* Write-locked to queue work: a full stream blocks that, and any query of the stream too.
+	 */
+	pthread_rwlock_t submission;
+	atomic_bool waiting; /* a wait was queued since it was last seen idle */
+
+	/* Only for the per-thread stream, which no other thread can name. */
+	pthread_t owner;
+	CUevent tail;
+};
+
+/* A device's .priv. */
+struct p2p_cuda_gpu {
+	const struct p2p_cuda_driver *cuda;
+	const char *name;
+	CUdevice ordinal;
+	CUcontext context;
+	bool retained;
+
+	size_t granule;
+	unsigned int multiprocessors;
+	bool can_allocate;
+	bool can_share;
+	bool rdma_flag; /* cuMemCreate() takes it */
+	enum p2p_cuda_flush flush;
+	int patience_ms; /* for work that must end before a call can go ahead */
+
+	CUstream engine;
+	uint32_t *pinned_words; /* one that stays 0, and one to copy to */
+	void *staging;
+	atomic_uint waiting_queues;
+	unsigned int crowd; /* this many waiting queues can take every channel */
+
+	pthread_mutex_t vulkan_lock;
+	struct p2p_vulkan *vulkan;
+
+	pthread_rwlock_t no_new_waits; /* write-locked around a call that needs an idle context */
+	pthread_mutex_t lock;	       /* for the rest */
+	LIST_HEAD(, p2p_cuda_queue) queues;
+	CUevent all_work;
+	struct p2p_cuda_pages *retired; /* to be unregistered once the context is idle */
+	struct p2p_cuda_block scratch;
+	CUmodule module;
+	CUfunction copy_rows;
+	CUfunction gather;
+	atomic_bool has_kernels;
+};
+
+enum p2p_cuda_origin {
+	P2P_CUDA_ALLOCATED,
+	P2P_CUDA_SHARED,
+	P2P_CUDA_WRAPPED,
+	P2P_CUDA_SPARSE,
+	P2P_CUDA_IMPORTED,
+};
+
+/* A buffer's .priv. */
+struct p2p_cuda_memory {
+	enum p2p_cuda_origin origin;
+	CUdeviceptr pointer;
+	bool pooled;
+	struct p2p_cuda_block block;  /* allocated or shared */
+	int shared_fd;		      /* shared */
+	struct p2p_cuda_pages *pages; /* imported */
+
+	uint8_t *window;     /* of the whole block */
+	void *vulkan_memory; /* behind the window; NULL if that is the dma-buf's mapping */
+};
+
+/* Ends every block and is never the user's: windows are proved there. */
+#define P2P_CUDA_PADDING 4096
+
+/* Long enough to see that an idle context is idle. */
+#define P2P_CUDA_GLANCE_MS 1
+
+extern const struct p2p_backend_ops p2p_cuda_backend;
+
+static inline struct p2p_cuda_gpu *p2p_cuda_gpu_of(const struct p2pdma_device *device)
+{
+	return device->priv;
+}
+
+static inline struct p2p_cuda_memory *p2p_cuda_memory_of(const struct p2pdma_buffer *buffer)
+{
+	return buffer->priv;
+}
+
+/* These two never look at an import's .priv, which a revoke can take away at any time. */
+static inline bool p2p_cuda_is_block(const struct p2pdma_buffer *buffer)
+{
+	return !buffer->import.bar && p2p_cuda_memory_of(buffer)->block.pointer;
+}
+
+static inline bool p2p_cuda_is_sparse(const struct p2pdma_buffer *buffer)
+{
+	return buffer->ops == &p2p_cuda_backend && !buffer->import.bar &&
+	       p2p_cuda_memory_of(buffer)->origin == P2P_CUDA_SPARSE;
+}
+
+static inline int p2p_cuda_check(const struct p2p_cuda_gpu *gpu, const char *call, CUresult result)
+{
+	return result ? p2p_negative(-p2p_cuda_report(gpu->cuda, gpu->name, call, result)) : 0;
+}
+
+/* Calls the driver. Gives 0, or a negative errno with a finding. */
+#define p2p_cuda_call(gpu, function, ...) \
+	p2p_cuda_check(gpu, #function, (gpu)->cuda->function(__VA_ARGS__))
+
+/* These two bracket calls that need the context current. The second returns @result. */
+static inline int p2p_cuda_enter(const struct p2p_cuda_gpu *gpu)
+{
+	return p2p_cuda_call(gpu, cuCtxPushCurrent_v2, gpu->context);
+}
+
+static inline int p2p_cuda_leave(const struct p2p_cuda_gpu *gpu, int result)
+{
+	CUcontext ours;
+
+	gpu->cuda->cuCtxPopCurrent_v2(&ours);
+	return result;
+}
+
+/* The value of @expression, which is evaluated between the two. */
+#define p2p_cuda_within(gpu, expression) (p2p_cuda_enter(gpu) ?: p2p_cuda_leave(gpu, expression))
+
+/*
+ * Below, a function that takes a struct p2p_cuda_gpu needs its context current. One that takes a
+ * public handle sees to that itself, and is described in core/backend.h if it is an operation.
+ */
+
+/* device.c */
+int p2p_cuda_device_open(struct p2pdma_device *device);
+void p2p_cuda_device_close(struct p2pdma_device *device);
+void p2p_cuda_device_explain(struct p2pdma_device *device, enum p2pdma_capability lacking);
+int p2p_cuda_check_device(const struct p2pdma_device *device); /* -EINVAL for another back end's */
+
+/* aperture.c */
+int p2p_cuda_aperture(struct p2pdma_device *device, uint64_t *total, uint64_t *unused);
+void p2p_cuda_mapping_explain(struct p2pdma_mapping *mapping, int error);
+
+/* idle.c. After a pause that is true, nothing runs or waits in the context until the resume. */
+bool p2p_cuda_pause(struct p2p_cuda_gpu *gpu, int timeout_ms);
+void p2p_cuda_resume(struct p2p_cuda_gpu *gpu);
+
+/* memory.c */
+int p2p_cuda_block_create(struct p2p_cuda_gpu *gpu, size_t size, struct p2p_cuda_block *block);
+void p2p_cuda_block_release(struct p2p_cuda_gpu *gpu, struct p2p_cuda_block *block);
+int p2p_cuda_memory_new(struct p2pdma_buffer *buffer, enum p2p_cuda_origin origin);
+int p2p_cuda_alloc(struct p2pdma_buffer *buffer, uint64_t flags);
+int p2p_cuda_share(struct p2pdma_buffer *buffer, int *fd);
+int p2p_cuda_open_shared(struct p2pdma_buffer *buffer, int fd);
+void p2p_cuda_release(struct p2pdma_buffer *buffer);
+
+/* pointer.c */
+struct p2p_cuda_span {
+	CUdeviceptr start;
+	CUdeviceptr end;
+};
+
+/* What lies at a pointer. All zeros if the driver knows nothing of it. */
+struct p2p_cuda_facts {
+	unsigned int type;
+	unsigned int managed;
+	int ordinal;
+	CUcontext context; /* NULL for virtual memory and pools, which any context can use */
+	void *pool;
+	CUdeviceptr start; /* of the allocation, or of the reservation for virtual memory */
+	size_t size;
+	CUdeviceptr mapping_start;
+};
+
+int p2p_cuda_describe(struct p2p_cuda_gpu *gpu, CUdeviceptr pointer, struct p2p_cuda_facts *facts);
+
+/*
+ * 0 if the GPU has @access to all of the range; 1, with no finding, if it has not at @hole; or an
+ * error. @mapped is the last mapping seen, which spares the next call a query. It starts empty.
+ */
+int p2p_cuda_find_hole(struct p2p_cuda_gpu *gpu, CUdeviceptr pointer, uint64_t size,
+		       enum p2pdma_access access, struct p2p_cuda_span *mapped, CUdeviceptr *hole);
+
+/* Says which of the causes of CUDA_ERROR_INVALID_VALUE would stop an export of the range. */
+int p2p_cuda_check_range(struct p2p_cuda_gpu *gpu, CUdeviceptr pointer, uint64_t size, bool sparse,
+			 struct p2p_cuda_facts *facts);
+
+/* -EFAULT for a hole in that part of a sparse buffer. Needs the context current. */
+int p2p_cuda_check_mapped(struct p2pdma_buffer *buffer, uint64_t offset, uint64_t size,
+			  enum p2pdma_access access);
+
+/* export.c */
+int p2p_cuda_export(struct p2pdma_buffer *buffer, uint64_t offset, uint64_t size, int *fd,
+		    uint64_t *fd_offset);
+void p2p_cuda_explain_no_export(struct p2pdma_device *device);
+
+/* window.c */
+int p2p_cuda_open_window(struct p2pdma_buffer *buffer);
+void p2p_cuda_close_window(struct p2pdma_buffer *buffer);
+
+/* vulkan.c. The map closes @fd, which is from cuMemExportToShareableHandle(). */
+int p2p_vulkan_map(struct p2p_cuda_gpu *gpu, int fd, struct p2p_cuda_memory *memory);
+void p2p_vulkan_unmap(struct p2p_cuda_gpu *gpu, struct p2p_cuda_memory *memory);
+void p2p_vulkan_stop(struct p2p_cuda_gpu *gpu);
+
+/* pages.c */
+int p2p_cuda_import(struct p2pdma_buffer *buffer);
+int p2p_cuda_reach(struct p2pdma_device *device, struct p2pdma_buffer *foreign);
+void p2p_cuda_retire(struct p2pdma_device *device, struct p2p_cuda_pages *pages);
+bool p2p_cuda_release_retired(struct p2p_cuda_gpu *gpu, int timeout_ms); /* true if none is left */
+
+/* Where @device sees the first byte of its own buffer, or of one that it has reached. */
+CUdeviceptr p2p_cuda_address(struct p2pdma_device *device, struct p2pdma_buffer *buffer);
+
+/* engine.c */
+int p2p_cuda_engine_read(struct p2p_cuda_gpu *gpu, void *to, CUdeviceptr from, size_t size);
+int p2p_cuda_engine_write(struct p2p_cuda_gpu *gpu, CUdeviceptr to, const void *from, size_t size);
+int p2p_cuda_read(struct p2pdma_buffer *buffer, uint64_t offset, void *data, size_t size);
+int p2p_cuda_write(struct p2pdma_buffer *buffer, uint64_t offset, const void *data, size_t size);
+int p2p_cuda_flush(struct p2pdma_buffer *buffer);
+bool p2p_cuda_host_is_pinned(struct p2pdma_device *device, const void *data);
+int p2p_cuda_host_alloc_pinned(struct p2pdma_device *device, size_t size, void **data);
+
+/* queue.c */
+int p2p_cuda_queue_open(struct p2pdma_queue *queue);
+void p2p_cuda_queue_close(struct p2pdma_queue *queue);
+int p2p_cuda_queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value);
+int p2p_cuda_queue_signal(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value);
+int p2p_cuda_queue_store(struct p2pdma_queue *queue, struct p2pdma_buffer *buffer, uint64_t offset,
+			 uint32_t value);
+int p2p_cuda_queue_finish(struct p2pdma_queue *queue, int timeout_ms);
+
+/* Never blocks. CUDA_ERROR_NOT_READY while it has work. Needs the context current. */
+CUresult p2p_cuda_queue_poll(struct p2p_cuda_queue *queue);
+
+/* The value of @expression, which queues work: it is evaluated with the context current. */
+#define p2p_cuda_submit(queue, expression) \
+	(p2p_cuda_submit_begin(queue) ?: p2p_cuda_submit_end(queue, expression))
+int p2p_cuda_submit_begin(struct p2p_cuda_queue *queue);
+int p2p_cuda_submit_end(struct p2p_cuda_queue *queue, int result);
+
+/* copy.c */
+int p2p_cuda_load_kernels(struct p2p_cuda_gpu *gpu);
+int p2p_cuda_copy(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
+		  struct p2pdma_buffer *from, uint64_t from_offset, uint64_t size);
+int p2p_cuda_copy_check(struct p2pdma_device *device, const struct p2pdma_pitched_copy *shape);
+int p2p_cuda_copy_pitched(struct p2pdma_queue *queue, const struct p2pdma_pitched_copy *shape);
+int p2p_cuda_gather(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
+		    struct p2pdma_buffer *from, const struct p2pdma_extent *extents, size_t count);
+
+#endif

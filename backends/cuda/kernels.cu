@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Copies that the driver cannot make in one call. They take any alignment, and touch no byte
+ * outside a row. `make ptx` turns this file into kernels.ptx.inc, which the library is built with.
+ * It keeps to C, so that the tests can also run it on the CPU.
+ */
+#include "backends/cuda/kernels.h"
+
+#define INLINE static __device__ __forceinline__
+
+#ifdef __CUDACC__
+#define KERNEL extern "C" __global__ __launch_bounds__(P2P_KERNEL_THREADS)
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#endif
+
+/* @from is a multiple of @unit, which is a constant. */
+INLINE uint4 load(uint64_t from, unsigned int unit)
+{
+	union {
+		uint4 whole;
+		uint32_t words[P2P_KERNEL_CHUNK / sizeof(uint32_t)];
+		uint8_t bytes[P2P_KERNEL_CHUNK];
+	} chunk;
+
+	if (unit == sizeof(uint4))
+		return *(const uint4 *)from;
+	UNROLL
+	for (unsigned int i = 0; i < P2P_KERNEL_CHUNK / unit; i++)
+		if (unit == sizeof(uint32_t))
+			chunk.words[i] = ((const uint32_t *)from)[i];
+		else
+			chunk.bytes[i] = ((const uint8_t *)from)[i];
+	return chunk.whole;
+}
+
+INLINE void copy_chunks(uint64_t to, uint64_t from, uint64_t size, unsigned int unit)
+{
+	const uint64_t step = blockDim.x * P2P_KERNEL_CHUNK;
+	const uint64_t tile = step * P2P_KERNEL_UNROLL;
+
+	ROLLED
+	for (uint64_t at = blockIdx.x * tile + threadIdx.x * P2P_KERNEL_CHUNK; at < size;
+	     at += gridDim.x * tile) {
+		uint4 chunks[P2P_KERNEL_UNROLL];
+
+		UNROLL
+		for (int i = 0; i < P2P_KERNEL_UNROLL; i++)
+			if (at + i * step < size)
+				chunks[i] = load(from + at + i * step, unit);
+		UNROLL
+		for (int i = 0; i < P2P_KERNEL_UNROLL; i++)
+			if (at + i * step < size)
+				*(uint4 *)(to + at + i * step) = chunks[i];
+	}
+}
+
+INLINE void copy_bytes(uint64_t to, uint64_t from, unsigned int size)
+{
+	ROLLED
+	for (unsigned int i = threadIdx.x; i < size; i += blockDim.x)
+		((uint8_t *)to)[i] = ((const uint8_t *)from)[i];
+}
+
+/* Shared among the threads along x. The stores are the aligned side, since they may go to a BAR. */
+INLINE void copy_row(uint64_t to, uint64_t from, uint64_t size)
+{
+	const uint64_t head = min(size, -to % P2P_KERNEL_CHUNK);
+	const uint64_t tail = (size - head) % P2P_KERNEL_CHUNK;
+	const uint64_t body = size - head - tail;
+
+	if ((to - from) % sizeof(uint4) == 0)
+		copy_chunks(to + head, from + head, body, sizeof(uint4));
+	else if ((to - from) % sizeof(uint32_t) == 0)
+		copy_chunks(to + head, from + head, body, sizeof(uint32_t));
+	else
+		copy_chunks(to + head, from + head, body, sizeof(uint8_t));
+	if (blockIdx.x == 0) {
+		copy_bytes(to, from, head);
+		copy_bytes(to + head + body, from + head + body, tail);
+	}
+}
+
+KERNEL void p2p_copy_rows(struct p2p_kernel_rows copy)
+{
+	for (uint64_t z = blockIdx.z; z < copy.depth; z += gridDim.z)
+		for (uint64_t y = blockIdx.y * blockDim.y + threadIdx.y; y < copy.height;
+		     y += gridDim.y * blockDim.y)
+			copy_row(copy.to.start + z * copy.to.slice_pitch + y * copy.to.row_pitch,
+				 copy.from.start + z * copy.from.slice_pitch +
+					 y * copy.from.row_pitch,
+				 copy.width);
+}
+
+KERNEL void p2p_gather(struct p2p_kernel_pieces list)
+{
+	const uint64_t start = blockIdx.y ? list.pieces[blockIdx.y - 1].end : 0;
+
+	copy_row(list.to + start, list.pieces[blockIdx.y].from,
+		 list.pieces[blockIdx.y].end - start);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* The arguments of the kernels in kernels.cu. */
+#ifndef P2P_CUDA_KERNELS_H
+#define P2P_CUDA_KERNELS_H
+
+#include <stdint.h>
+
+#define P2P_KERNEL_THREADS 256 /* in a block */
+#define P2P_KERNEL_CHUNK   16  /* bytes in a thread's store */
+#define P2P_KERNEL_UNROLL  4   /* chunks that a thread loads before it stores the first */
+
+struct p2p_kernel_side {
+	uint64_t start;
+	uint64_t row_pitch;
+	uint64_t slice_pitch;
+};
+
+/* For p2p_copy_rows. A launch of any shape does it: x runs along a row, y over rows, z slices. */
+struct p2p_kernel_rows {
+	struct p2p_kernel_side to;
+	struct p2p_kernel_side from;
+	uint64_t width;
+	uint64_t height;
+	uint64_t depth;
+};
+
+/* As many as fit the 4 KiB of a kernel's arguments. */
+#define P2P_KERNEL_PIECES 255
+
+/* For p2p_gather: the blocks of one y share a piece. */
+struct p2p_kernel_pieces {
+	uint64_t to;
+	struct {
+		uint64_t from;
+		uint64_t end; /* in the destination; it starts where the last one ended */
+	} pieces[P2P_KERNEL_PIECES];
+};
+
+#endif
