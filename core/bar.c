@@ -29,8 +29,8 @@ static bool map_view(struct p2pdma_bar *bar, uint64_t offset, uint64_t size,
 	return true;
 }
 
-int p2p_bar_view_open(struct p2pdma_bar *bar, uint64_t offset, uint64_t size,
-		      struct p2p_bar_view *view)
+static int open_view(struct p2pdma_bar *bar, uint64_t offset, uint64_t size,
+		     struct p2p_bar_view *view)
 {
 	if (map_view(bar, offset, size, view))
 		return 0;
@@ -40,6 +40,18 @@ int p2p_bar_view_open(struct p2pdma_bar *bar, uint64_t offset, uint64_t size,
 			       "cannot map %" PRIu64 " bytes of BAR %u at offset %" PRIu64
 			       " of its descriptor",
 			       size, bar->info.index, bar->fd_offset + offset);
+}
+
+int p2p_bar_view_open(struct p2pdma_bar *bar, uint64_t offset, uint64_t size,
+		      struct p2p_bar_view *view)
+{
+	int ret = open_view(bar, offset, size, view);
+
+	if (!ret && bar->peer->ops->bar_populate)
+		ret = bar->peer->ops->bar_populate(bar, view);
+	if (ret)
+		p2p_bar_view_close(view);
+	return ret;
 }
 
 void p2p_bar_view_close(struct p2p_bar_view *view)
@@ -121,7 +133,7 @@ static int attach(struct p2pdma_bar *bar, int node)
 	}
 	ret = bar->from_node ? take_node(bar, node) : peer->ops->bar_open(bar);
 	if (!ret)
-		ret = p2p_bar_view_open(bar, 0, bar->info.size, &bar->view);
+		ret = open_view(bar, 0, bar->info.size, &bar->view);
 	if (ret)
 		return ret;
 	LIST_INSERT_HEAD(&peer->bars, bar, link);

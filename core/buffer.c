@@ -12,18 +12,25 @@
 /* More than any address space holds. Below it, a back end can round a size up safely. */
 #define MAX_BUFFER_SIZE (UINT64_C(1) << 56)
 
-static void buffer_destroy(struct p2p_object *object)
+void p2p_buffer_detach(struct p2pdma_buffer *buffer)
 {
-	struct p2pdma_buffer *buffer = container_of(object, struct p2pdma_buffer, object);
-
-	if (buffer->own_marker)
-		p2p_object_put(&buffer->own_marker->object);
+	pthread_mutex_lock(&buffer->lock);
 	while (buffer->attachments) {
 		struct p2p_attachment *attachment = buffer->attachments;
 
 		buffer->attachments = attachment->next;
 		attachment->release(attachment);
 	}
+	pthread_mutex_unlock(&buffer->lock);
+}
+
+static void buffer_destroy(struct p2p_object *object)
+{
+	struct p2pdma_buffer *buffer = container_of(object, struct p2pdma_buffer, object);
+
+	if (buffer->own_marker)
+		p2p_object_put(&buffer->own_marker->object);
+	p2p_buffer_detach(buffer);
 	if (buffer->import.bar)
 		p2p_import_close(buffer);
 	else if (buffer->backed)
@@ -102,8 +109,7 @@ int p2pdma_buffer_alloc(struct p2pdma_device *device, uint64_t size,
 
 	if (!p2p_enter_new(out, device))
 		return p2p_fail_null();
-	ret = p2p_options_read(&options, sizeof(options), given,
-			       P2PDMA_BUFFER_HUGE_PAGES | P2PDMA_BUFFER_CPU_WINDOW);
+	ret = p2p_options_read(&options, sizeof(options), given, P2P_ALL_BUFFER_FLAGS);
 	return ret ? ret : p2p_buffer_alloc(device, size, options.flags, out);
 }
 

@@ -4,6 +4,8 @@
 
 #include "core/device.h"
 
+#define P2P_ALL_BUFFER_FLAGS (P2PDMA_BUFFER_HUGE_PAGES | P2PDMA_BUFFER_CPU_WINDOW)
+
 /* The CPU's view of a buffer. */
 struct p2p_window {
 	uint8_t *address; /* of the buffer's first byte */
@@ -57,6 +59,9 @@ int p2p_buffer_new(struct p2pdma_device *device, uint64_t size, struct p2pdma_bu
 
 /* Hands @buffer out if @result is 0, else frees it and stores NULL. Returns @result. */
 int p2p_buffer_finish(struct p2pdma_buffer *buffer, int result, struct p2pdma_buffer **out);
+
+/* Releases the attachments, holding .lock. */
+void p2p_buffer_detach(struct p2pdma_buffer *buffer);
 
 /* p2pdma_buffer_alloc(), without clearing the diagnosis. */
 int p2p_buffer_alloc(struct p2pdma_device *device, uint64_t size, uint64_t flags,

@@ -10,6 +10,7 @@ void p2p_import_undo(struct p2pdma_buffer *buffer)
 {
 	if (!buffer->import.held)
 		return;
+	p2p_buffer_detach(buffer);
 	buffer->ops->buffer_release(buffer);
 	LIST_REMOVE(buffer, import.link);
 	buffer->import.held = false;

@@ -45,11 +45,15 @@ static void mapping_destroy(struct p2p_object *object)
 	free(mapping);
 }
 
-static int complete_options(struct p2pdma_buffer *buffer, struct p2pdma_map_options *options)
+static int complete_options(struct request *request)
 {
+	struct p2pdma_map_options *options = &request->options;
+	struct p2pdma_buffer *buffer = request->buffer;
 	struct p2pdma_device *device = buffer->device;
-	int ret = p2p_buffer_refuse_import(buffer, "mapped");
+	int ret = 0;
 
+	if (!request->peer->ops->maps_imports || request->segments)
+		ret = p2p_buffer_refuse_import(buffer, "mapped for this peer");
 	if (!ret)
 		ret = p2p_check_flags(options->access, P2PDMA_ACCESS_BOTH);
 	if (!ret)
@@ -69,7 +73,8 @@ static int complete_options(struct p2pdma_buffer *buffer, struct p2pdma_map_opti
 
 static bool takes_physical_route(const struct request *request)
 {
-	return request->buffer->physical_address && !request->segments && !request->peer->info.soft;
+	return request->buffer->physical_address && !request->buffer->import.bar &&
+	       !request->segments && !request->peer->info.soft;
 }
 
 static int check_path(const struct request *request)
@@ -84,7 +89,8 @@ static int check_path(const struct request *request)
 		.physical = takes_physical_route(request),
 	};
 
-	if (request->buffer->info.placement == P2PDMA_PLACEMENT_HOST || device->unified_memory)
+	if (request->buffer->info.placement == P2PDMA_PLACEMENT_HOST || device->unified_memory ||
+	    request->buffer->import.bar)
 		return 0;
 	return p2p_peer_check_path(request->peer, &traffic);
 }
@@ -95,6 +101,10 @@ static int get_addresses(struct p2pdma_mapping *mapping, const struct request *r
 	struct p2pdma_mapping_info *info = &mapping->info;
 	int ret = 0;
 
+	if ((request->segments || takes_physical_route(request)) && mapping->peer->ops->start)
+		ret = mapping->peer->ops->start(mapping->peer);
+	if (ret)
+		return ret;
 	if (request->segments) {
 		info->route = P2PDMA_ROUTE_DRIVER;
 		/* Another importer does not tell where a GPU's memory went. */
@@ -164,7 +174,7 @@ static int map(struct request *request, struct p2pdma_mapping **out)
 {
 	struct p2pdma_peer *peer = request->peer;
 	struct p2pdma_mapping *mapping;
-	int ret = complete_options(request->buffer, &request->options);
+	int ret = complete_options(request);
 
 	if (!ret)
 		ret = p2p_check_same_context(&request->buffer->object, &peer->object);

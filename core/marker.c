@@ -168,8 +168,8 @@ int p2p_marker_store(struct p2pdma_marker *marker, uint32_t value)
 	return access_window(marker, &value, P2PDMA_ACCESS_WRITE);
 }
 
-/* Reads as a sequence lock's reader does: 1 with a true @value, 0 if it may be a forged one. */
-static int load_true_value(struct p2pdma_marker *marker, uint32_t *value)
+/* As a sequence lock's reader does. */
+int p2p_marker_load_true(struct p2pdma_marker *marker, uint32_t *value)
 {
 	unsigned int forgeries = atomic_load(&marker->forgeries);
 	int ret = p2p_marker_load(marker, value);
@@ -184,7 +184,7 @@ int p2pdma_marker_read(struct p2pdma_marker *marker, uint32_t *value)
 
 	if (!p2p_enter(marker && value))
 		return p2p_fail_null();
-	while (!(ret = load_true_value(marker, value)))
+	while (!(ret = p2p_marker_load_true(marker, value)))
 		p2p_deadline_pause(&forever);
 	return ret < 0 ? ret : 0;
 }
@@ -213,7 +213,7 @@ int p2p_marker_poll(struct p2pdma_marker *marker, uint32_t value)
 
 	if (buffer->ops->marker_poll && !buffer->import.bar)
 		return buffer->ops->marker_poll(marker, value);
-	ret = load_true_value(marker, &current);
+	ret = p2p_marker_load_true(marker, &current);
 	return ret <= 0 ? ret : p2p_reached(current, value);
 }
 

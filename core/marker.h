@@ -54,6 +54,9 @@ int p2p_marker_new(struct p2pdma_buffer *buffer, uint64_t offset, struct p2pdma_
 /* Makes the word of @buffer, which the marker holds from here on, the own marker of @owner. */
 int p2p_marker_adopt(struct p2pdma_buffer *owner, struct p2pdma_buffer *word);
 
+/* 1 with a true @value, 0 if it may be a forged one, or an error. */
+int p2p_marker_load_true(struct p2pdma_marker *marker, uint32_t *value);
+
 /* One poll: 1 if it has truly reached @value, 0 if not yet, or an error. */
 int p2p_marker_poll(struct p2pdma_marker *marker, uint32_t value);
 

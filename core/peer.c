@@ -39,37 +39,56 @@ static int check_limits(const struct p2pdma_peer_options *limits)
 	return problem ? p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, NULL, "the peer's %s", problem) : 0;
 }
 
-/* By @name, or by @fd if that is NULL. */
-static int open_peer(struct p2pdma_context *context, const struct p2p_peer_ops *ops,
-		     const char *name, int fd, const struct p2pdma_peer_options *given,
-		     struct p2pdma_peer **out)
+int p2p_peer_new(struct p2pdma_context *context, const struct p2p_peer_ops *ops, const char *name,
+		 const struct p2pdma_peer_options *given, struct p2pdma_peer **out)
 {
-	struct p2pdma_peer *peer = calloc(1, sizeof(*peer));
-	int ret;
+	struct p2pdma_peer_options options;
+	struct p2pdma_peer *peer;
+	int ret = p2p_options_read(&options, sizeof(options), given,
+				   P2PDMA_PEER_IGNORE_PATH | P2PDMA_PEER_STOP_DMA);
 
+	*out = NULL;
+	if (!ret)
+		ret = check_limits(&options);
+	if (ret)
+		return ret;
+	*out = peer = calloc(1, sizeof(*peer));
 	if (!peer)
 		return p2p_fail_memory();
 	p2p_object_init(&peer->object, context, peer_destroy);
 	pthread_mutex_init(&peer->lock, NULL);
 	peer->ops = ops;
+	peer->options = options;
 	peer->info.name = peer->name;
 	peer->info.kind = ops->kind;
 	snprintf(peer->name, sizeof(peer->name), "%s", name ? name : "");
+	return 0;
+}
 
-	ret = p2p_options_read(&peer->options, sizeof(peer->options), given,
-			       P2PDMA_PEER_IGNORE_PATH | P2PDMA_PEER_STOP_DMA);
-	if (!ret)
-		ret = check_limits(&peer->options);
-	if (!ret)
-		ret = name ? ops->open(peer) : ops->open_fd(peer, fd);
-	if (ret) {
+int p2p_peer_finish(struct p2pdma_peer *peer, int result, struct p2pdma_peer **out)
+{
+	if (result) {
 		p2pdma_peer_close(peer);
-		return ret;
+		*out = NULL;
+		return result;
 	}
 	peer->opened = true;
 	peer->info.pci_address = *peer->pci_address ? peer->pci_address : NULL;
 	*out = peer;
 	return 0;
+}
+
+/* By @name, or by @fd if that is NULL. */
+static int open_peer(struct p2pdma_context *context, const struct p2p_peer_ops *ops,
+		     const char *name, int fd, const struct p2pdma_peer_options *options,
+		     struct p2pdma_peer **out)
+{
+	struct p2pdma_peer *peer;
+	int ret = p2p_peer_new(context, ops, name, options, &peer);
+
+	if (!ret)
+		ret = name ? ops->open(peer) : ops->open_fd(peer, fd);
+	return p2p_peer_finish(peer, ret, out);
 }
 
 int p2pdma_peer_open(struct p2pdma_context *context, const char *name,

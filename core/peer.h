@@ -5,6 +5,8 @@
 
 #include "core/context.h"
 
+struct p2p_bar_view;
+
 /* DMA that a map or an import is about to allow. */
 struct p2p_traffic {
 	const char *initiator; /* PCI addresses */
@@ -24,6 +26,8 @@ struct p2p_peer_ops {
 	/* Sets .priv, .pci_address, .info.bar_sizes and .info.soft. */
 	int (*open)(struct p2pdma_peer *peer);
 	int (*open_fd)(struct p2pdma_peer *peer, int fd); /* optional; also sets .name */
+	/* Optional. Lets the card be a bus master, for addresses that map() did not give. */
+	int (*start)(struct p2pdma_peer *peer);
 	/* The first step of a revoke: stops the card's DMA, where that is ours to do. Optional. */
 	void (*stop)(struct p2pdma_peer *peer);
 	/* The last step of a revoke, or the close. No mapping or BAR is left. */
@@ -40,6 +44,7 @@ struct p2p_peer_ops {
 	 */
 	int (*map)(struct p2pdma_mapping *mapping);
 	void (*unmap)(struct p2pdma_mapping *mapping);
+	bool maps_imports; /* map() also takes another card's BAR, and checks that path itself */
 
 	/* Sets .info.address, .info.size and .info.prefetchable for .info.index, or refuses it. */
 	int (*bar_describe)(struct p2pdma_bar *bar);
@@ -47,6 +52,8 @@ struct p2p_peer_ops {
 	int (*bar_open)(struct p2pdma_bar *bar);
 	/* Optional. Reports why mmap() of that descriptor gave @error, and returns the result. */
 	int (*bar_explain)(struct p2pdma_bar *bar, int error);
+	/* Optional. Makes a view's pages present for a GPU's driver, without touching the BAR. */
+	int (*bar_populate)(struct p2pdma_bar *bar, const struct p2p_bar_view *view);
 };
 
 struct p2pdma_peer {
@@ -66,6 +73,13 @@ struct p2pdma_peer {
 	LIST_HEAD(, p2pdma_bar) bars;
 	LIST_HEAD(, p2pdma_buffer) imports;
 };
+
+/* A peer that is not open yet, for a kind that adopts the caller's; then p2p_peer_finish(). */
+int p2p_peer_new(struct p2pdma_context *context, const struct p2p_peer_ops *ops, const char *name,
+		 const struct p2pdma_peer_options *options, struct p2pdma_peer **peer);
+
+/* Hands @peer out if @result is 0, else frees it and stores NULL. Returns @result. */
+int p2p_peer_finish(struct p2pdma_peer *peer, int result, struct p2pdma_peer **out);
 
 /* -ENODEV once the peer is revoked. */
 int p2p_peer_check_live(const struct p2pdma_peer *peer);

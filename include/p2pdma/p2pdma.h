@@ -353,10 +353,13 @@ struct p2pdma_peer_info {
 };
 
 /**
- * Open a card by its PCI address, or "soft" for a new software card (see soft.h). The card is
- * not touched. Where it keeps its own driver, the caller must stop its DMA before closing a
- * mapping; with P2PDMA_PEER_STOP_DMA the kernel module turns its bus mastering off if the peer is
- * revoked, or the process ends, while memory is mapped. -ENODEV: no such card.
+ * Open a card by its PCI address, or "soft" for a new software card (see soft.h). Opening does
+ * not touch the card, except that the kernel resets one under vfio-pci.
+ *
+ * If the peer is revoked, or the process ends, while memory is mapped, a card that is bound to the
+ * p2pdma module is stopped and reset. For a card that keeps its own driver, stopping DMA first is
+ * the caller's duty, unless P2PDMA_PEER_STOP_DMA asks the module to turn its bus mastering off.
+ * -ENODEV: no such card.
  */
 int p2pdma_peer_open(struct p2pdma_context *context, const char *name,
 		     const struct p2pdma_peer_options *options, struct p2pdma_peer **peer);
@@ -422,6 +425,7 @@ struct p2pdma_mapping_info {
 
 /**
  * Pin a buffer and give it bus addresses for @peer, which hold until the mapping is closed.
+ * A VFIO peer also maps an import, which is how one card reaches another's BAR.
  * -ERANGE: past the end, or beyond the card's address width. -E2BIG: the card's limits cannot be
  * met. -EHOSTUNREACH: the path is blocked. -EXDEV: the memory ended up in host RAM.
  * -ENODEV: the card is gone or revoked, or the kernel module does not serve it. -EACCES: the card

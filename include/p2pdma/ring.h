@@ -34,7 +34,7 @@ struct p2pdma_ring_options {
 	size_t struct_size;
 	uint64_t flags;
 	uint32_t first_count;
-	uint32_t reserved;
+	uint32_t buffer_flags; /* P2PDMA_BUFFER_..., for the slots */
 	/* Put the return marker in the card. DirectGMA needs this for a card that counts. */
 	struct p2pdma_bar *marker_bar;
 	uint64_t marker_offset;

@@ -17,6 +17,9 @@
 
 #include "core/util.h"
 
+/* The timeout of a wait that must end: long enough for an emulated or crowded machine. */
+#define PATIENCE_MS 60000
+
 /* cmocka's failures do not return, but its header does not tell the analyzer so. */
 #define require(condition)                          \
 	do {                                        \

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* A peer with its DMA engine, whatever it really is. */
+#ifndef TESTS_CARD_H
+#define TESTS_CARD_H
+
+#include <p2pdma/p2pdma.h>
+
+struct card {
+	struct p2pdma_peer *peer;
+	void *engine;
+	/* DMA at a bus address, of any size. Done on return; they fail the test if they cannot. */
+	void (*write)(struct card *card, uint64_t address, const void *data, size_t size);
+	void (*read)(struct card *card, uint64_t address, void *data, size_t size);
+	/* 256 KiB of plain memory that a test may use, page aligned. */
+	unsigned int memory_bar;
+	uint64_t memory_offset;
+};
+
+/* Opens a soft peer. The caller closes .peer. */
+struct card soft_card(struct p2pdma_context *context, const struct p2pdma_peer_options *limits);
+
+void card_scatter(struct card *card, const struct p2pdma_segment *segments, size_t count,
+		  const void *data);
+void card_gather(struct card *card, const struct p2pdma_segment *segments, size_t count,
+		 void *data);
+void card_signal(struct card *card, uint64_t address, uint32_t value);
+
+#endif
