@@ -28,7 +28,8 @@ link = $(call quiet,LD) mkdir -p $(@D) && $(CC) -pthread $(SANITIZER_FLAGS) $(CF
 
 $(B)/obj/%.o: %.c
 	$(call quiet,CC) mkdir -p $(@D) && \
-		$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+		$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $< || \
+		{ scripts/need-packages --list $(BUILD_PACKAGES); exit 1; }
 
 # Debian's names. `make demo` installs the first list, `make test` the second too, and so on.
 BUILD_PACKAGES := gcc libc6-dev pkg-config libdrm-dev
