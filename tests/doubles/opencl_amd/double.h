@@ -63,7 +63,10 @@ struct amd_counts {
 	uint64_t import_pool_used;
 };
 
-/* The ICD exports this as `amd_double`. */
+/*
+ * The ICD exports this as `amd_double_controls`. A program that does not know the double sees a PAL
+ * runtime with a pool of 32 MiB, if AMD_DOUBLE_VRAM names a BAR of this machine: "0000:04:00.0/2".
+ */
 struct amd_double {
 	/* Plugs GPUs in, or with NULL takes them out. @setup's strings are borrowed. */
 	void (*set_up)(const struct amd_setup *setup);

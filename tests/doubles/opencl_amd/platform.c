@@ -221,6 +221,18 @@ static void fault_next_copy(void)
 	runtime.fault_next_copy = true;
 }
 
-EXPORTED const struct amd_double amd_double = {
+EXPORTED const struct amd_double amd_double_controls = {
 	set_up, count, physical, fail_call, failed_call, fault_next_copy,
 };
+
+__attribute__((constructor)) static void set_up_from_environment(void)
+{
+	static char gpu[32];
+	const char *vram = getenv("AMD_DOUBLE_VRAM");
+	const char *bar = vram ? strchr(vram, '/') : NULL;
+
+	if (!bar || (size_t)(bar - vram) >= sizeof(gpu))
+		return;
+	memcpy(gpu, vram, (size_t)(bar - vram));
+	set_up(&(struct amd_setup){ AMD_PAL, "", { gpu }, strtoul(bar + 1, NULL, 10), 32 });
+}
