@@ -14,3 +14,10 @@ ptx:
 lint-all: lint-ptx
 lint-ptx:
 	@for source in $(KERNEL_SOURCES); do scripts/generate-ptx --check $$source || exit; done
+
+# One library stands in for the driver's three.
+DOUBLES += $(addprefix $(B)/doubles/,libcuda.so.1 libnvidia-ml.so.1 libvulkan.so.1)
+$(B)/doubles/libcuda.so.1: $(call objects,$(wildcard tests/doubles/cuda/*.c))
+	$(call link,-shared)
+$(B)/doubles/libnvidia-ml.so.1 $(B)/doubles/libvulkan.so.1: $(B)/doubles/libcuda.so.1
+	@ln -sf $(<F) $@

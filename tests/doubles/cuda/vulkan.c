@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/* The double's Vulkan: enough to import a shareable handle and map it. */
+#include <sys/stat.h>
+
+#include "tests/doubles/cuda/state.h"
+
+#pragma GCC visibility push(default)
+#include <vulkan/vulkan_core.h>
+#pragma GCC visibility pop
+
+struct VkPhysicalDevice_T {
+	char unused;
+};
+
+struct VkDeviceMemory_T {
+	void *bytes;
+	size_t size;
+	bool visible;
+};
+
+/* An H200's, in its order. */
+static const VkMemoryPropertyFlags memory_types[] = { 0, 0x1, 0x6, 0xe, 0x7 };
+static struct VkPhysicalDevice_T gpus[CUDA_DOUBLE_MAX_GPUS];
+
+VkResult vkCreateInstance(const VkInstanceCreateInfo *pCreateInfo,
+			  const VkAllocationCallbacks *pAllocator, VkInstance *pInstance)
+{
+	FALLIBLE(VK_ERROR_OUT_OF_HOST_MEMORY);
+	if (!gpu_count || cuda_double.vulkan == VULKAN_NO_DRIVER)
+		return VK_ERROR_INCOMPATIBLE_DRIVER;
+	*pInstance = new_object(1);
+	return VK_SUCCESS;
+}
+
+void vkDestroyInstance(VkInstance instance, const VkAllocationCallbacks *pAllocator)
+{
+	RELEASING;
+	free_object(instance);
+}
+
+/* In another order than CUDA's, as may happen. */
+VkResult vkEnumeratePhysicalDevices(VkInstance instance, uint32_t *pPhysicalDeviceCount,
+				    VkPhysicalDevice *pPhysicalDevices)
+{
+	FALLIBLE(VK_ERROR_INITIALIZATION_FAILED);
+	*pPhysicalDeviceCount = gpu_count;
+	for (unsigned int i = 0; i < gpu_count; i++)
+		pPhysicalDevices[i] = &gpus[gpu_count - 1 - i];
+	return VK_SUCCESS;
+}
+
+void vkGetPhysicalDeviceProperties2(VkPhysicalDevice physicalDevice, VkPhysicalDeviceProperties2 *pProperties)
+{
+	VkPhysicalDeviceIDProperties *id = pProperties->pNext;
+
+	memset(id->deviceUUID, cuda_double.vulkan == VULKAN_OTHER_GPU ? 0xee : (int)(physicalDevice - gpus) + 1,
+	       sizeof(id->deviceUUID));
+}
+
+void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice physicalDevice,
+					 VkPhysicalDeviceMemoryProperties *pMemoryProperties)
+{
+	pMemoryProperties->memoryTypeCount =
+		ARRAY_SIZE(memory_types) - (cuda_double.vulkan == VULKAN_NO_VISIBLE_MEMORY);
+	for (size_t i = 0; i < ARRAY_SIZE(memory_types); i++)
+		pMemoryProperties->memoryTypes[i].propertyFlags = memory_types[i];
+}
+
+VkResult vkCreateDevice(VkPhysicalDevice physicalDevice, const VkDeviceCreateInfo *pCreateInfo,
+			const VkAllocationCallbacks *pAllocator, VkDevice *pDevice)
+{
+	FALLIBLE(VK_ERROR_INITIALIZATION_FAILED);
+	*pDevice = new_object(sizeof(int));
+	*(int *)*pDevice = (int)(physicalDevice - gpus);
+	return VK_SUCCESS;
+}
+
+void vkDestroyDevice(VkDevice device, const VkAllocationCallbacks *pAllocator)
+{
+	RELEASING;
+	free_object(device);
+}
+
+VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *pAllocateInfo,
+			  const VkAllocationCallbacks *pAllocator, VkDeviceMemory *pMemory)
+{
+	const VkImportMemoryFdInfoKHR *import = pAllocateInfo->pNext;
+	size_t size = pAllocateInfo->allocationSize;
+	struct stat status;
+	void *bytes;
+
+	FALLIBLE(VK_ERROR_OUT_OF_DEVICE_MEMORY);
+	if (!is_shareable_handle(import->fd) || fstat(import->fd, &status) ||
+	    (size_t)status.st_size != size || (int)(status.st_mode & 7) != *(int *)device)
+		return VK_ERROR_INVALID_EXTERNAL_HANDLE;
+	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+		     MAP_SHARED | (cuda_double.vulkan == VULKAN_WRONG_BYTES ? MAP_ANONYMOUS : 0), import->fd, 0);
+	if (bytes == MAP_FAILED)
+		return VK_ERROR_OUT_OF_HOST_MEMORY;
+	close(import->fd);
+	*pMemory = new_object(sizeof(**pMemory));
+	**pMemory = (struct VkDeviceMemory_T){ bytes, size, memory_types[pAllocateInfo->memoryTypeIndex] == 0x7 };
+	return VK_SUCCESS;
+}
+
+void vkFreeMemory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks *pAllocator)
+{
+	RELEASING;
+	munmap(memory->bytes, memory->size);
+	free_object(memory);
+}
+
+VkResult vkMapMemory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+		     VkMemoryMapFlags flags, void **ppData)
+{
+	FALLIBLE(VK_ERROR_MEMORY_MAP_FAILED);
+	if (!memory->visible)
+		return VK_ERROR_MEMORY_MAP_FAILED;
+	cuda_double.vulkan_maps++;
+	*ppData = (uint8_t *)memory->bytes + offset;
+	return VK_SUCCESS;
+}
