@@ -15,7 +15,7 @@
 /* Polls. The limit is for a failure only, so it allows for a very busy host. */
 #define await(condition)                                             \
 	do {                                                         \
-		time_t give_up = time(NULL) + 60;                    \
+		time_t give_up = time(NULL) + PATIENCE_MS / 1000;    \
                                                                      \
 		while (!(condition)) {                               \
 			require(time(NULL) < give_up && #condition); \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tests/guest/support/nvme.h"
 
+#include "core/machine/function.h"
 #include "tests/guest/support/machine.h"
 
 enum {
@@ -34,6 +35,7 @@ enum {
 	IO
 };
 
+#define MEMORY_BAR   2
 #define PAGE	     4096
 #define BLOCK	     512
 #define DEPTH	     16
@@ -74,6 +76,7 @@ struct shared {
 };
 
 struct nvme {
+	struct p2pdma_peer *peer;
 	struct p2pdma_bar *registers;
 	struct p2pdma_buffer *buffer;
 	struct p2pdma_mapping *mapping;
@@ -184,6 +187,7 @@ struct nvme *nvme_open(struct p2pdma_peer *peer, struct p2pdma_bar *registers,
 	struct shared *shared;
 
 	require(nvme);
+	nvme->peer = peer;
 	nvme->registers = registers;
 	configure(nvme, 0);
 
@@ -205,11 +209,26 @@ struct nvme *nvme_open(struct p2pdma_peer *peer, struct p2pdma_bar *registers,
 	return nvme;
 }
 
-void nvme_enable_memory(struct nvme *nvme, uint64_t address)
+static void card_write(struct card *card, uint64_t address, const void *data, size_t size)
 {
+	nvme_put(card->engine, address, data, size);
+}
+
+static void card_read(struct card *card, uint64_t address, void *data, size_t size)
+{
+	nvme_get(card->engine, address, data, size);
+}
+
+struct card nvme_card(struct nvme *nvme)
+{
+	struct p2p_function function;
+
+	assert_ok(p2p_function_read("", p2pdma_peer_get_info(nvme->peer)->name, false, &function));
 	assert_ok(p2pdma_bar_write64(nvme->registers, REG_MEMORY_CONTROL, MEMORY_VISIBLE));
 	assert_ok(p2pdma_bar_write64(nvme->registers, REG_MEMORY_CONTROL,
-				     address | MEMORY_VISIBLE | MEMORY_ENABLED));
+				     function.bars[MEMORY_BAR].address | MEMORY_VISIBLE |
+					     MEMORY_ENABLED));
+	return (struct card){ nvme->peer, nvme, card_write, card_read, MEMORY_BAR };
 }
 
 void nvme_close(struct nvme *nvme)

@@ -3,7 +3,7 @@
 #ifndef TESTS_NVME_H
 #define TESTS_NVME_H
 
-#include <p2pdma/p2pdma.h>
+#include "tests/support/card.h"
 
 struct nvme;
 
@@ -21,7 +21,7 @@ void nvme_close(struct nvme *nvme);
 void nvme_put(struct nvme *nvme, uint64_t address, const void *data, size_t size);
 void nvme_get(struct nvme *nvme, uint64_t address, void *data, size_t size);
 
-/* Makes BAR 2 memory that the controller and others can reach, at its physical @address. */
-void nvme_enable_memory(struct nvme *nvme, uint64_t address);
+/* Turns on the memory in BAR 2, and gives the controller as a card for the scenarios. */
+struct card nvme_card(struct nvme *nvme);
 
 #endif
