@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: MIT
+/* test_abuse bound|shared|vfio: what users and administrators do to a card that is at work. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <p2pdma/vfio.h>
+
+#include "tests/guest/support/bench.h"
+#include "tests/guest/support/nvme.h"
+
+#define NVME_STATUS 0x1c
+
+static enum way way;
+
+static int set_up(void **state)
+{
+	grant(EDU, way);
+	return count_resources(state);
+}
+
+static void open_bench(struct bench *bench)
+{
+	bench_allocate(bench, way);
+	bench_connect(bench, EDU);
+	assert_dma_works(bench);
+}
+
+static bool is_bus_master(void)
+{
+	return read_function(EDU).bus_master == P2P_YES;
+}
+
+/* A failed assertion must end a child, not carry it on to the next test. */
+static pid_t start_child(void)
+{
+	pid_t child;
+
+	fflush(stdout);
+	child = fork();
+	require(child >= 0);
+	if (!child)
+		setenv("CMOCKA_TEST_ABORT", "1", 1);
+	return child;
+}
+
+static void assert_ends(pid_t child, int expected)
+{
+	int status;
+
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, expected);
+}
+
+static void kill_child(pid_t child)
+{
+	kill(child, SIGKILL);
+	assert_ends(child, SIGKILL);
+}
+
+/* A process that has the card write the target for ever. Gives the address that it uses. */
+static pid_t start_writer(struct bench *bench)
+{
+	int ends[2];
+	pid_t child;
+
+	require(!pipe(ends));
+	child = start_child();
+	if (!child) {
+		bench_connect(bench, EDU);
+		edu_transfer(bench->registers, EDU_LOAD, bench->source, EDU_MAX_TRANSFER);
+		require(write(ends[1], &bench->target, sizeof(bench->target)) > 0);
+		for (;;)
+			edu_transfer(bench->registers, EDU_STORE, bench->target, EDU_MAX_TRANSFER);
+	}
+	close(ends[1]);
+	require(read(ends[0], &bench->target, sizeof(bench->target)) > 0);
+	close(ends[0]);
+	await(bench_target_is_written(bench));
+	return child;
+}
+
+/* Neither the transfer that was under way nor a new one reaches the target. */
+static void assert_cut_off(struct bench *bench)
+{
+	struct p2pdma_peer *peer;
+	struct p2pdma_bar *registers;
+
+	bench_clear_target(bench);
+	assert_false(is_bus_master());
+	assert_ok(p2pdma_peer_open(bench->context, EDU, NULL, &peer));
+	registers = open_bar(peer, 0);
+	edu_finish(registers);
+	edu_transfer(registers, EDU_STORE, bench->target, EDU_MAX_TRANSFER);
+	assert_true(bench_target_is_clear(bench));
+	p2pdma_bar_close(registers);
+	p2pdma_peer_close(peer);
+}
+
+static void assert_reopens(struct bench *bench)
+{
+	bench_disconnect(bench);
+	bench_connect(bench, EDU);
+	assert_dma_works(bench);
+	bench_close(bench);
+}
+
+static void killed_during_dma(void **state)
+{
+	struct bench bench;
+
+	bench_allocate(&bench, way);
+	kill_child(start_writer(&bench));
+	assert_cut_off(&bench);
+	assert_reopens(&bench);
+}
+
+static void revoked_and_reopened(void **state)
+{
+	const struct p2pdma_segment *segments;
+	struct bench bench;
+	uint32_t value;
+	size_t count;
+
+	open_bench(&bench);
+	edu_start(bench.registers, EDU_STORE, bench.target, EDU_MAX_TRANSFER);
+	assert_ok(p2pdma_peer_revoke(bench.peer));
+	assert_fails(p2pdma_mapping_get_segments(bench.mapping, &segments, &count), ENODEV,
+		     "peer-revoked");
+	assert_fails(p2pdma_bar_read32(bench.registers, 0, &value), ENODEV, "peer-revoked");
+	assert_cut_off(&bench);
+	assert_reopens(&bench);
+}
+
+/* VFIO holds the administrator up until the program lets go; the module does not. */
+static void take_card_away(struct bench *bench, const char *text, const char *file)
+{
+	struct pollfd request = { .events = POLLIN };
+	struct p2pdma_mapping *mapping;
+	pid_t child;
+
+	edu_start(bench->registers, EDU_STORE, bench->target, EDU_MAX_TRANSFER);
+	if (way != VFIO) {
+		assert_ok(write_setting(text, "%s", file));
+		assert_fails(p2pdma_peer_check(bench->peer), ENODEV, "grant-withdrawn");
+		assert_fails(p2pdma_buffer_map(bench->buffer, bench->peer, NULL, &mapping), ENODEV,
+			     "grant-withdrawn");
+		if (way == BOUND)
+			assert_int_equal(read_register(bench->registers, 0), UINT32_MAX);
+		return;
+	}
+
+	child = start_child();
+	if (!child) {
+		closefrom(3);
+		_exit(write_setting(text, "%s", file));
+	}
+	assert_ok(p2pdma_vfio_open_release_request(bench->peer, &request.fd));
+	await(poll(&request, 1, 0) == 1);
+	assert_ok(p2pdma_peer_check(bench->peer));
+	assert_finding("release-requested", "waits");
+	assert_ok(p2pdma_peer_revoke(bench->peer));
+	assert_ends(child, 0);
+	close(request.fd);
+}
+
+static void unbound_while_mapped(void **state)
+{
+	struct bench bench;
+
+	open_bench(&bench);
+	take_card_away(&bench, EDU, "/sys/bus/pci/devices/" EDU "/driver/unbind");
+	assert_cut_off(&bench);
+	bench_disconnect(&bench);
+	grant(EDU, way);
+	assert_reopens(&bench);
+}
+
+static void removed_while_mapped(void **state)
+{
+	struct bench bench;
+
+	open_bench(&bench);
+	take_card_away(&bench, "1", "/sys/bus/pci/devices/" EDU "/remove");
+	bench_disconnect(&bench);
+	assert_ok(write_setting("1", "/sys/bus/pci/rescan"));
+	assert_ok(write_setting("1", "/sys/bus/pci/devices/" EDU "/enable"));
+	assert_cut_off(&bench);
+	assert_ok(write_setting("0", "/sys/bus/pci/devices/" EDU "/enable"));
+	grant(EDU, way);
+	assert_reopens(&bench);
+}
+
+static void reset_while_mapped(void **state)
+{
+	struct bench bench;
+
+	open_bench(&bench);
+	assert_ok(write_setting("1", "/sys/bus/pci/devices/" EDU "/reset"));
+	assert_ok(p2pdma_peer_check(bench.peer));
+	assert_dma_works(&bench);
+	bench_close(&bench);
+}
+
+static void exporter_closed_first(void **state)
+{
+	struct p2pdma_map_options options = { sizeof(options), P2PDMA_MAP_ALLOW_WINDOW };
+	struct p2pdma_mapping *mapping;
+	struct p2pdma_buffer *vram;
+	struct bench bench;
+
+	open_bench(&bench);
+	vram = wrap_vram(bench.context, 16 * MIB, VRAM_PIECE, VRAM_DYNAMIC);
+	assert_ok(p2pdma_buffer_map(vram, bench.peer, &options, &mapping));
+	p2pdma_buffer_close(vram);
+
+	/* The pattern survives a stay there, during which the card forgets it. */
+	edu_transfer(bench.registers, EDU_STORE, address_at(mapping, 0), EDU_MAX_TRANSFER);
+	edu_transfer(bench.registers, EDU_LOAD, bench.target, EDU_MAX_TRANSFER);
+	bench.source = address_at(mapping, 0);
+	assert_dma_works(&bench);
+	bench_close(&bench);
+	p2pdma_mapping_close(mapping);
+}
+
+static void a_child_closes_what_it_inherited(void **state)
+{
+	struct bench bench;
+	pid_t child;
+
+	open_bench(&bench);
+	child = start_child();
+	if (!child) {
+		bench_close(&bench);
+		_exit(0);
+	}
+	assert_ends(child, 0);
+	assert_dma_works(&bench);
+	bench_close(&bench);
+}
+
+static int unload(const char *module)
+{
+	return syscall(SYS_delete_module, module, O_NONBLOCK) ? -errno : 0;
+}
+
+static void load_p2pdma(void)
+{
+	int file = open("/run/modules/p2pdma.ko", O_RDONLY | O_CLOEXEC);
+
+	assert_ok((int)syscall(SYS_finit_module, file, "", 0));
+	close(file);
+}
+
+static void unloaded_while_in_use(void **state)
+{
+	struct bench bench;
+
+	open_bench(&bench);
+	assert_int_equal(unload("p2pdma"), -EWOULDBLOCK);
+	assert_dma_works(&bench);
+	bench_disconnect(&bench);
+
+	bind_driver(NVME, NULL);
+	if (way == SHARED) {
+		assert_int_equal(unload("p2pdma"), -EWOULDBLOCK);
+		assert_ok(write_setting(EDU, "/sys/bus/pci/drivers/p2pdma/unshare"));
+	}
+	assert_ok(unload("p2pdma"));
+	assert_int_equal(access("/dev/p2pdma/" EDU, F_OK), -1);
+	load_p2pdma();
+	grant(EDU, way);
+	assert_reopens(&bench);
+}
+
+static void two_processes_share_a_card(void **state)
+{
+	size_t dmabufs = count_dmabufs();
+	struct bench survivor, victim;
+	pid_t child;
+
+	bench_allocate(&victim, way);
+	child = start_writer(&victim);
+	bench_allocate(&survivor, way);
+	assert_ok(p2pdma_peer_open(survivor.context, EDU, NULL, &survivor.peer));
+	assert_ok(p2pdma_buffer_map(survivor.buffer, survivor.peer, NULL, &survivor.mapping));
+	kill_child(child);
+
+	/* The card goes on, so the dead process's memory stays pinned. */
+	bench_close(&victim);
+	assert_int_equal(count_dmabufs(), dmabufs + 2);
+	survivor.registers = open_bar(survivor.peer, 0);
+	survivor.source = address_at(survivor.mapping, 0);
+	survivor.target = address_at(survivor.mapping, 4096);
+	edu_finish(survivor.registers);
+	assert_dma_works(&survivor);
+
+	bench_close(&survivor);
+	assert_false(is_bus_master());
+}
+
+static void a_second_process_is_refused(void **state)
+{
+	struct p2pdma_peer *peer;
+	struct bench bench;
+	pid_t child;
+
+	bench_allocate(&bench, way);
+	child = start_writer(&bench);
+	assert_fails(p2pdma_peer_open(bench.context, EDU, NULL, &peer), EBUSY, "vfio-unavailable");
+	kill_child(child);
+	assert_reopens(&bench);
+}
+
+/* Otherwise the next program's first map would set it going again, on memory that was freed. */
+static void an_interrupted_engine_is_reset(void **state)
+{
+	struct p2pdma_bar *registers;
+	struct bench bench;
+	pid_t child;
+
+	grant(NVME, BOUND);
+	bench_allocate(&bench, way);
+	child = start_child();
+	assert_ok(p2pdma_peer_open(bench.context, NVME, NULL, &bench.peer));
+	registers = open_bar(bench.peer, 0);
+	if (!child) {
+		nvme_open(bench.peer, registers, bench.memory);
+		pause();
+	}
+	await(read_register(registers, NVME_STATUS) == 1);
+	kill_child(child);
+	assert_int_equal(read_register(registers, NVME_STATUS), 0);
+	p2pdma_bar_close(registers);
+	bench_close(&bench);
+}
+
+static void unshared_while_mapped(void **state)
+{
+	struct bench bench;
+
+	open_bench(&bench);
+	take_card_away(&bench, EDU, "/sys/bus/pci/drivers/p2pdma/unshare");
+	assert_cut_off(&bench);
+	bench_close(&bench);
+}
+
+/* Its driver may have work of its own, which nobody asked the module to stop. */
+static void a_shared_card_is_left_running(void **state)
+{
+	struct bench bench;
+
+	bench_allocate(&bench, way);
+	assert_ok(p2pdma_peer_open(bench.context, EDU, NULL, &bench.peer));
+	assert_ok(p2pdma_buffer_map(bench.buffer, bench.peer, NULL, &bench.mapping));
+	assert_ok(p2pdma_peer_revoke(bench.peer));
+	assert_true(is_bus_master());
+	bench_close(&bench);
+}
+
+#define abuse(test) cmocka_unit_test_setup_teardown(test, set_up, check_resources)
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest every_way[] = {
+		abuse(killed_during_dma),
+		abuse(revoked_and_reopened),
+		abuse(unbound_while_mapped),
+		abuse(removed_while_mapped),
+		abuse(reset_while_mapped),
+		abuse(exporter_closed_first),
+		abuse(a_child_closes_what_it_inherited),
+	};
+	const struct CMUnitTest module[] = {
+		abuse(unloaded_while_in_use),
+		abuse(two_processes_share_a_card),
+	};
+	const struct CMUnitTest bound[] = { abuse(an_interrupted_engine_is_reset) };
+	const struct CMUnitTest shared[] = {
+		abuse(unshared_while_mapped),
+		abuse(a_shared_card_is_left_running),
+	};
+	const struct CMUnitTest vfio[] = { abuse(a_second_process_is_refused) };
+	int failed;
+
+	require(argc == 2);
+	way = way_named(argv[1]);
+	printf("# %s\n", argv[1]);
+	failed = cmocka_run_group_tests(every_way, NULL, NULL);
+	if (way == VFIO)
+		return failed + cmocka_run_group_tests(vfio, NULL, NULL);
+	failed += cmocka_run_group_tests(module, NULL, NULL);
+	if (way == BOUND)
+		return failed + cmocka_run_group_tests(bound, NULL, NULL);
+	return failed + cmocka_run_group_tests(shared, NULL, NULL);
+}
