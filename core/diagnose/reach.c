@@ -2,6 +2,7 @@
 /* Rules about the memory at a path's end. */
 #include <string.h>
 
+#include "core/diagnose/directgma.h"
 #include "core/diagnose/judgement.h"
 #include "core/diagnose/rules.h"
 #include "core/diagnose/size.h"
@@ -39,9 +40,9 @@ static int choose_bar(struct p2p_judgement *judgement)
 	return -1;
 }
 
-static void suggest_resizing(struct p2p_judgement *judgement, int index, uint64_t needed)
+static void suggest_resizing(const struct p2p_function *target, int index, uint64_t needed,
+			     struct p2pdma_diagnosis *out)
 {
-	const struct p2p_function *target = judgement->question->target;
 	const struct p2p_pci_bar *bar = &target->bars[index];
 	int best = -1;
 
@@ -49,12 +50,12 @@ static void suggest_resizing(struct p2p_judgement *judgement, int index, uint64_
 		if (bar->resizable >> bit & 1 && MIB << bit > bar->size)
 			best = bit;
 	if (best < 0)
-		p2p_diagnosis_suggest(judgement->out,
+		p2p_diagnosis_suggest(out,
 				      "Map at most %s at a time, and cycle the data through that.",
 				      p2p_size_text(bar->size));
 	else
 		p2p_diagnosis_suggest(
-			judgement->out,
+			out,
 			"Map less at a time, or resize the BAR to %s%s: turn on Resizable BAR and "
 			"Above 4G Decoding in the firmware, or unbind the driver and run "
 			"`echo %d > " P2P_PCI_DEVICES "/%s/resource%d_resize`.",
@@ -63,14 +64,37 @@ static void suggest_resizing(struct p2p_judgement *judgement, int index, uint64_
 			target->address, index);
 }
 
+bool p2p_rule_small_bar(const struct p2p_function *gpu, struct p2pdma_diagnosis *out)
+{
+	int index = p2p_function_largest_bar(gpu);
+	const struct p2p_pci_bar *bar = &gpu->bars[index < 0 ? 0 : index];
+	uint64_t offered = p2p_bar_largest_size(bar);
+
+	if (!bar->size || (offered <= bar->size && gpu->vram.total <= bar->size))
+		return false;
+	p2p_diagnosis_add(out, P2PDMA_SEVERITY_NOTE, P2P_APERTURE_TOO_SMALL, gpu->address,
+			  "BAR %d of %s lets a card see %s at once, although the GPU %s %s", index,
+			  gpu->address, p2p_size_text(bar->size),
+			  offered > bar->size ? "offers" : "has",
+			  p2p_size_text(offered > bar->size ? offered : gpu->vram.total));
+	suggest_resizing(gpu, index, offered, out);
+	return true;
+}
+
 /* The pools that a GPU's driver carves out of its largest BAR. */
 static void judge_pools(struct p2p_judgement *judgement)
 {
 	const struct p2p_path_question *question = judgement->question;
 	const struct p2p_function *target = question->target;
 	struct p2p_pool pool = question->aperture.total ? question->aperture : target->visible_vram;
+	struct p2p_directgma_pool directgma = {
+		.size = p2p_directgma_pool_size(&judgement->machine->system.amdgpu),
+	};
 
-	if (pool.total && question->size > pool.total - pool.used)
+	if (question->physical && directgma.size && !strcmp(target->driver, "amdgpu"))
+		judgement->blocked |= p2p_rule_directgma_pool(target->address, &directgma,
+							      question->size, judgement->out);
+	else if (pool.total && question->size > pool.total - pool.used)
 		p2p_judge(judgement, ERROR, P2P_APERTURE_TOO_SMALL, target,
 			  "%s must be reachable at once, but only %s of the %s of %s on %s is free",
 			  p2p_size_text(question->size), p2p_size_text(pool.total - pool.used),
@@ -97,7 +121,7 @@ static void judge_size(struct p2p_judgement *judgement, int index)
 			  "%s must be reachable at once, but BAR %d of %s has only %s",
 			  p2p_size_text(question->size), index, target->address,
 			  p2p_size_text(bar_size));
-		suggest_resizing(judgement, index, question->size);
+		suggest_resizing(target, index, question->size, judgement->out);
 	} else if (index == p2p_function_largest_bar(target)) {
 		judge_pools(judgement);
 	}

@@ -27,7 +27,7 @@ static bool is_only_error(size_t first, enum p2p_code code)
 	return true;
 }
 
-int p2p_path_gate(struct p2pdma_peer *peer, const struct p2p_traffic *traffic)
+int p2p_traffic_check(const char *root, const struct p2p_traffic *traffic)
 {
 	struct p2p_path_question question = {
 		.bar = traffic->bar,
@@ -36,7 +36,6 @@ int p2p_path_gate(struct p2pdma_peer *peer, const struct p2p_traffic *traffic)
 		.physical = traffic->physical,
 		.before_use = true,
 	};
-	const char *root = peer->object.context->root;
 	size_t first = p2p_thread_diagnosis()->count;
 	struct p2p_path_answer answer;
 	struct p2p_machine machine;
@@ -59,6 +58,11 @@ int p2p_path_gate(struct p2pdma_peer *peer, const struct p2p_traffic *traffic)
 		return 0;
 	return traffic->address_bits && is_only_error(first, P2P_ADDRESS_WIDTH) ? -ERANGE :
 										  -EHOSTUNREACH;
+}
+
+int p2p_path_gate(struct p2pdma_peer *peer, const struct p2p_traffic *traffic)
+{
+	return p2p_traffic_check(peer->object.context->root, traffic);
 }
 
 /* Only a GPU's driver knows how much of BAR1 is free. Its absence is not this call's failure. */

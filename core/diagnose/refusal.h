@@ -6,10 +6,13 @@
 #include "core/peer.h"
 
 /*
- * A real card's check_path(). Reads only the path. -EHOSTUNREACH if it is blocked for good, or
+ * Reads and judges only the path. -EHOSTUNREACH if it is blocked for good, or
  * -ERANGE if only by the stated address width. Bus mastering, decode and power, which the caller
  * can still change, are only notes.
  */
+int p2p_traffic_check(const char *root, const struct p2p_traffic *traffic);
+
+/* The same, as a real card's check_path(). */
 int p2p_path_gate(struct p2pdma_peer *peer, const struct p2p_traffic *traffic);
 
 /*

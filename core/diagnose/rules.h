@@ -21,6 +21,9 @@ bool p2p_rule_bar_stale(const struct p2p_function *function, int bar, struct p2p
 bool p2p_rule_bar_unreachable(const struct p2p_function *function, int bar,
 			      enum p2pdma_severity severity, struct p2pdma_diagnosis *out);
 
+/* `aperture-too-small`, a note, for a GPU whose BAR could be larger or hides some of its memory. */
+bool p2p_rule_small_bar(const struct p2p_function *gpu, struct p2pdma_diagnosis *out);
+
 /* `memory-decode-off`, `bus-master-off` and `powered-down`. Runtime suspend is always a note. */
 bool p2p_rule_decode_off(const struct p2p_function *function, enum p2pdma_severity severity,
 			 struct p2pdma_diagnosis *out);

@@ -101,6 +101,11 @@ bool p2p_windows_hold(const struct p2p_bridge_window windows[2], uint64_t addres
 	       p2p_ranges_overlap(address, 1, windows[1].address, windows[1].size);
 }
 
+uint64_t p2p_bar_largest_size(const struct p2p_pci_bar *bar)
+{
+	return bar->resizable ? MIB << (63 - __builtin_clzll(bar->resizable)) : 0;
+}
+
 /* A BAR that found no room is likely the large one, and any BAR is aligned to its size. */
 static uint64_t likely_size(const struct p2p_pci_bar *bar)
 {

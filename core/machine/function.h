@@ -181,6 +181,9 @@ bool p2p_function_is_driven(const struct p2p_function *function);
 /* Does one of a bridge's two @windows hold @address? */
 bool p2p_windows_hold(const struct p2p_bridge_window windows[2], uint64_t address);
 
+/* That the card offers for a resizable BAR; 0 for any other. */
+uint64_t p2p_bar_largest_size(const struct p2p_pci_bar *bar);
+
 /* The index of the largest memory BAR, or -1. Where sizes are unknown, the likeliest. */
 int p2p_function_largest_bar(const struct p2p_function *function);
 

@@ -65,6 +65,24 @@ void print_wrapped(int column, int indent, const char *text)
 	putchar('\n');
 }
 
+void print_item(int indent, const char *label, const char *format, ...)
+{
+	int column = *label ? printf("  ") : 0, length;
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	must(length < 0 ? NULL : text);
+	length = (int)strnlen(label, TEXT_COLUMNS / 2);
+	print_printable(stdout, label, (size_t)length);
+	column += length;
+	column += printf("%*s", column < indent ? indent - column : length > 0, "");
+	print_wrapped(column, indent, text);
+	free(text);
+}
+
 int complain(const char *format, ...)
 {
 	char message[2048];

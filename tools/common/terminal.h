@@ -33,6 +33,9 @@ const char *colour(enum colour wanted);
  */
 void print_wrapped(int column, int indent, const char *text);
 
+/* Prints "  label", and beside it from column @indent the wrapped text. */
+void print_item(int indent, const char *label, const char *format, ...) P2P_PRINTF(3, 4);
+
 /* Prints "TOOL: message" on stderr, made printable. Returns EXIT_TROUBLE. */
 int complain(const char *format, ...) P2P_PRINTF(1, 2);
 

@@ -6,9 +6,9 @@
 #include "core/diagnose/path.h"
 #include "tools/common/report.h"
 
-/* The command line. main.c has refused what the command does not take, and lacks nothing it needs.
- */
+/* The command line. It has all that its command needs, and nothing that it does not take. */
 struct request {
+	const struct command *command;
 	const char *operands[2]; /* NULL where not given */
 	const char *root;
 	const char *dump;
@@ -29,7 +29,7 @@ struct inquiry {
 	const char *root; /* for p2p_sysfs_text() and the like; NULL with --dump */
 	struct p2p_machine machine;
 	struct p2pdma_context *context; /* NULL unless live */
-	json_t *drivers;		/* see inquiry_drivers() */
+	json_t *backends;		/* see backends.h */
 
 	/*
 	 * A command adds to these. Without --json it prints its own text too. Unless it returns
@@ -50,10 +50,36 @@ int command_nic(struct inquiry *inquiry) __attribute__((weak));
 int command_explain(struct inquiry *inquiry);
 int command_snapshot(struct inquiry *inquiry);
 
+/* Reads the machine that the request names. Returns 0, or complains and returns EXIT_TROUBLE. */
+int inquiry_open(struct inquiry *inquiry);
+void inquiry_close(struct inquiry *inquiry);
+
 /* The function behind an address in any spelling, or a name such as cuda:0. Complains if NULL. */
 const struct p2p_function *inquiry_find(struct inquiry *inquiry, const char *name);
 
+/* Adds `facts-missing` if the machine shows no PCI function at all. */
+void inquiry_note_empty(struct inquiry *inquiry);
+
 /* Vendor and model, printable and never empty. Valid until the next call. */
 const char *function_name(const struct p2p_function *function);
+void forget_names(void);
+
+/* The words that JSON and text share. */
+const char *verdict_name(enum p2pdma_verdict verdict);
+const char *route_name(enum p2pdma_path_route route);
+const char *kind_name(const struct p2p_function *function);
+enum colour verdict_colour(enum p2pdma_verdict verdict);
+
+/* Its kind, or for a bridge which port it is. */
+const char *role_name(const struct p2p_function *function);
+
+/* "ACS redirects"; for a bridge also "ACS direct" or "ACS unknown"; else "". */
+const char *acs_text(const struct p2p_function *function);
+
+/* What `tree` and a path's hops say of a function. @end is as for p2p_link_above(). */
+json_t *json_place(const struct p2p_function *function, const struct p2p_function *end);
+
+/* The keys that `path` and `matrix` share. */
+json_t *json_answer(const struct p2p_path_question *question, const struct p2p_path_answer *answer);
 
 #endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* What `explain` knows besides the findings' codes; see topics/all.def. */
+#ifndef P2PINFO_TOPICS_H
+#define P2PINFO_TOPICS_H
+
+struct topic {
+	const char *names;
+	const char *codes;
+	const char *text;
+};
+
+/* Ends with NULL names. */
+static const struct topic topics[] = {
+#define TOPIC(names, codes, text) { names, codes, text },
+#include "tools/p2pinfo/topics/all.def"
+#undef TOPIC
+	{ 0 },
+};
+
+#endif
