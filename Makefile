@@ -2,7 +2,7 @@
 #
 #   make         the library and the tools, in build/
 #   make demo    stream frames through the best memory of this machine
-#   make test    test-unit, test-guest and test-gpu; T=WORD runs only the programs named so
+#   make test    test-unit, test-guest and test-gpu; T='WORD...' runs only the programs named so
 #   make lint    formatting, static analysis, headers and the ABI
 #
 # The rules are in mk/, one file a subject.

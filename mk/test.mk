@@ -6,8 +6,8 @@ RESULTS := $(B)/results
 TEST_LIBS = -lcmocka -ljansson -lm $(LIBRARY_LIBS)
 TEST_SUPPORT := $(B)/obj/tests/support.a
 
-selected = $(foreach name,$(sort $(wildcard $(1))),$(if $(T),$(if $(findstring $(T),$(name)),\
-	$(name)),$(name)))
+selected = $(foreach name,$(sort $(wildcard $(1))),\
+	$(if $(T),$(if $(strip $(foreach word,$(T),$(findstring $(word),$(name)))),$(name)),$(name)))
 UNIT_TESTS := $(patsubst %.c,%,$(call selected,tests/unit/test_*.c))
 GPU_TESTS := $(patsubst %.c,%,$(call selected,tests/gpu/test_*.c))
 THREADED_TESTS := $(filter %_threads,$(UNIT_TESTS))

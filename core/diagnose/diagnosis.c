@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/machine/sysfs.h"
+
 static const struct p2pdma_finding lost_findings = {
 	.code = "out-of-memory",
 	.severity = P2PDMA_SEVERITY_ERROR,
@@ -60,14 +62,6 @@ static struct p2p_finding *next_finding(struct p2pdma_diagnosis *diagnosis)
 	return diagnosis->findings[diagnosis->count++];
 }
 
-/* Findings quote sysfs, drivers and callers, and end up on terminals and in JSON. */
-static void make_printable(char *text)
-{
-	for (; *text; text++)
-		if (*text < ' ' || *text > '~')
-			*text = '?';
-}
-
 static struct p2p_finding *P2P_PRINTF(5, 0)
 	add(struct p2pdma_diagnosis *diagnosis, enum p2pdma_severity severity, enum p2p_code code,
 	    const char *device, const char *format, va_list arguments)
@@ -79,8 +73,8 @@ static struct p2p_finding *P2P_PRINTF(5, 0)
 		vsnprintf(finding->message, sizeof(finding->message), format, arguments);
 		snprintf(finding->device, sizeof(finding->device), "%s", device ? device : "");
 		snprintf(finding->fix, sizeof(finding->fix), "%s", p2p_catalogue[code].fix);
-		make_printable(finding->message);
-		make_printable(finding->device);
+		p2p_make_printable(finding->message);
+		p2p_make_printable(finding->device);
 		finding->code = code;
 		finding->public = (struct p2pdma_finding){
 			.code = p2p_catalogue[code].name,
@@ -115,7 +109,7 @@ void p2p_diagnosis_suggest(struct p2pdma_diagnosis *diagnosis, const char *forma
 	va_start(arguments, format);
 	vsnprintf(finding->fix, sizeof(finding->fix), format, arguments);
 	va_end(arguments);
-	make_printable(finding->fix);
+	p2p_make_printable(finding->fix);
 }
 
 void p2p_diagnosis_append(struct p2pdma_diagnosis *diagnosis, const struct p2pdma_diagnosis *more)

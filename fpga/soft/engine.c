@@ -89,12 +89,11 @@ static void stall(struct soft_card *card, int delay_ms)
 {
 	struct p2p_deadline deadline = p2p_deadline_after(delay_ms);
 
-	card->stalled = true;
 	set_blocked(card, true);
-	while (card->stalled && !atomic_load(&card->gone) &&
+	while (!card->withdrawn && !atomic_load(&card->gone) &&
 	       p2p_deadline_wait(&deadline, &card->work, &card->lock))
 		;
-	card->stalled = card->blocked = false;
+	card->blocked = false;
 }
 
 /* Waits for the signal to be queued, unless a finish shows that none is coming. */

@@ -12,7 +12,7 @@ static int plan(struct p2pdma_peer *peer, struct soft_card *card, struct p2pdma_
 	switch (fault->kind) {
 	case P2PDMA_FAULT_NONE:
 		card->fault_count = 0;
-		card->stalled = false;
+		card->withdrawn = true;
 		pthread_cond_signal(&card->work);
 		return 0;
 	case P2PDMA_FAULT_FRAGMENT:
@@ -66,6 +66,7 @@ size_t p2p_soft_take_faults(struct soft_card *card, uint64_t transfer,
 {
 	size_t taken = 0, kept = 0;
 
+	card->withdrawn = false;
 	/* One for an earlier transfer is stale: that write was dropped behind a DMA fault. */
 	for (size_t i = 0; i < card->fault_count; i++) {
 		if (card->faults[i].transfer == transfer)

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+#include "tests/support/tool.h"
+
+static void expect(const char *example, int status, const char *text)
+{
+	const struct tool_run *run = run_tool("%s/%s", build_path("examples"), example);
+
+	assert_status(run, status);
+	assert_contains(status ? run->err : run->out, text);
+}
+
+static void demo(void **state)
+{
+	expect("demo", 0, "120 frames went in and came back with every byte right");
+	expect("demo cuda:0", 1, "fix: ");
+}
+
+static void capture(void **state)
+{
+	expect("capture host", 0, "frame 8 from the soft peer: slot 3 ends in 8\n");
+}
+
+static void doorbell(void **state)
+{
+	expect("doorbell host", 0, "holds 30, and its memory \"written by the device's queue\"\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(demo),
+		cmocka_unit_test(capture),
+		cmocka_unit_test(doorbell),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* Markers, and how their waits end: met, timed out, closed or revoked. */
+#include "core/queue.h"
+#include "tests/support/rig.h"
+
+static struct p2pdma_marker *open_marker(struct p2pdma_mapping **mapping)
+{
+	struct p2pdma_marker *marker;
+
+	assert_ok(p2pdma_marker_open(rig.buffer, &marker));
+	if (mapping)
+		assert_ok(p2pdma_marker_map(marker, rig.card.peer, mapping));
+	return marker;
+}
+
+static uint32_t value_of(struct p2pdma_marker *marker)
+{
+	uint32_t value = 0;
+
+	assert_ok(p2pdma_marker_read(marker, &value));
+	return value;
+}
+
+/* Like a GPU's, it can only be released through its marker. */
+static struct p2pdma_queue *open_stubborn_queue(void)
+{
+	static struct p2p_backend_ops ops;
+	struct p2pdma_queue *queue;
+
+	assert_ok(p2pdma_queue_open(rig.device, &queue));
+	require(queue);
+	ops = *queue->ops;
+	ops.queue_cancel = NULL;
+	queue->ops = &ops;
+	return queue;
+}
+
+static void waits_are_right_across_the_wrap(void **state)
+{
+	struct p2pdma_marker *marker = open_marker(NULL), *same = open_marker(NULL);
+
+	assert_int_equal(value_of(marker), 0);
+	assert_ok(p2pdma_marker_signal(same, UINT32_MAX - 1));
+	assert_ok(p2pdma_marker_wait(marker, UINT32_MAX - 5, 0));
+	assert_fails(p2pdma_marker_wait(marker, 1, 1), ETIMEDOUT, "timed-out");
+	assert_finding("timed-out", "is at 4294967294");
+	assert_ok(p2pdma_marker_signal(marker, 2));
+	assert_ok(p2pdma_marker_wait(marker, UINT32_MAX, 0));
+	assert_fails(p2pdma_marker_wait(marker, 3, 0), ETIMEDOUT, "timed-out");
+	p2pdma_marker_close(marker);
+	p2pdma_marker_close(same);
+}
+
+static void a_marker_in_the_bytes(void **state)
+{
+	struct p2pdma_marker *marker;
+
+	assert_fails(p2pdma_marker_open_at(rig.buffer, 6, &marker), EINVAL, "unaligned");
+	assert_fails(p2pdma_marker_open_at(rig.buffer, RIG_SIZE, &marker), ERANGE, "out-of-range");
+	assert_ok(p2pdma_buffer_write(rig.buffer, RIG_SIZE - 4, &(uint32_t){ 77 }, 4));
+	assert_ok(p2pdma_marker_open_at(rig.buffer, RIG_SIZE - 4, &marker));
+	assert_int_equal(value_of(marker), 77);
+	p2pdma_marker_close(marker);
+}
+
+static void closing_releases_a_wait_and_tells_the_others(void **state)
+{
+	struct p2pdma_queue *closed = open_stubborn_queue();
+	struct p2pdma_marker *marker = open_marker(NULL);
+
+	assert_ok(p2pdma_marker_signal(marker, 4));
+	assert_ok(p2pdma_queue_wait(closed, marker, 9));
+	assert_ok(p2pdma_queue_wait(closed, marker, 5));
+	assert_ok(p2pdma_queue_wait(rig.queue, marker, 6));
+	p2pdma_queue_close(closed);
+	assert_int_equal(value_of(marker), 4);
+
+	/* The other queue may or may not have seen the false value; either way it says so. */
+	assert_ok(p2pdma_marker_signal(marker, 6));
+	assert_fails(p2pdma_queue_finish(rig.queue, PATIENCE_MS), ECANCELED, "wait-cancelled");
+	assert_ok(p2pdma_queue_finish(rig.queue, 0));
+	p2pdma_marker_close(marker);
+}
+
+static void *wait_forever(void *marker)
+{
+	static int result;
+
+	result = p2pdma_marker_wait(marker, 1, P2PDMA_FOREVER);
+	return &result;
+}
+
+static void revoking_releases_every_waiter(void **state)
+{
+	struct p2pdma_queue *stubborn = open_stubborn_queue();
+	struct p2pdma_mapping *mapping;
+	struct p2pdma_marker *marker = open_marker(&mapping);
+	pthread_t waiter;
+	void *result;
+
+	assert_ok(p2pdma_queue_wait(stubborn, marker, 1));
+	assert_ok(p2pdma_queue_wait(rig.queue, marker, 1));
+	assert_int_equal(pthread_create(&waiter, NULL, wait_forever, marker), 0);
+	assert_ok(p2pdma_peer_revoke(rig.card.peer));
+	pthread_join(waiter, &result);
+	assert_int_equal(*(int *)result, -ENODEV);
+	assert_fails(p2pdma_queue_finish(stubborn, 0), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_queue_finish(rig.queue, 0), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_queue_wait(rig.queue, marker, 1), ENODEV, "peer-revoked");
+	assert_int_equal(value_of(marker), 0);
+
+	p2pdma_queue_close(stubborn);
+	p2pdma_mapping_close(mapping);
+	p2pdma_marker_close(marker);
+}
+
+static void revoked_handles_refuse_and_buffers_survive(void **state)
+{
+	struct p2pdma_buffer *remote = rig_import();
+	struct p2pdma_mapping *mapping, *marker_mapping, *another;
+	struct p2pdma_marker *marker = open_marker(&marker_mapping), *sent;
+	uint64_t address = rig_map(&mapping);
+	char seen[5];
+
+	rig.card.write(&rig.card, address, "kept", 5);
+	assert_ok(p2pdma_marker_open(remote, &sent));
+	assert_ok(p2pdma_queue_copy(rig.queue, remote, 0, rig.buffer, 0, RIG_SIZE));
+	assert_ok(p2pdma_peer_revoke(rig.card.peer));
+	assert_ok(p2pdma_peer_revoke(rig.card.peer));
+	assert_ok(p2pdma_queue_finish(rig.queue, 0));
+
+	assert_fails(p2pdma_peer_check(rig.card.peer), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_mapping_get_address(mapping, 0, 1, &address), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_buffer_map(rig.buffer, rig.card.peer, NULL, &another), ENODEV,
+		     "peer-revoked");
+	assert_fails(p2pdma_bar_write32(rig.bar, 0, 1), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_buffer_read(remote, 0, seen, 1), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_queue_copy(rig.queue, remote, 0, rig.buffer, 0, 1), ENODEV,
+		     "peer-revoked");
+	assert_fails(p2pdma_queue_signal(rig.queue, sent, 1), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_marker_wait(sent, 0, 0), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_soft_write(rig.card.peer, address, "x", 1), ENODEV, "peer-revoked");
+
+	p2pdma_peer_close(rig.card.peer);
+	p2pdma_mapping_close(mapping);
+	p2pdma_mapping_close(marker_mapping);
+	rig.card = soft_card(rig.context, NULL);
+	rig.card.read(&rig.card, rig_map(&mapping), seen, 5);
+	assert_string_equal(seen, "kept");
+	assert_ok(p2pdma_marker_map(marker, rig.card.peer, &marker_mapping));
+	assert_fails(p2pdma_marker_wait(marker, 1, 0), ETIMEDOUT, "timed-out");
+
+	p2pdma_mapping_close(mapping);
+	p2pdma_mapping_close(marker_mapping);
+	p2pdma_marker_close(marker);
+	p2pdma_marker_close(sent);
+	p2pdma_buffer_close(remote);
+}
+
+static void a_revoke_spares_other_cards_waits(void **state)
+{
+	struct card other = soft_card(rig.context, NULL);
+	struct p2pdma_mapping *mapping;
+	struct p2pdma_marker *marker = open_marker(&mapping);
+
+	assert_ok(p2pdma_queue_wait(rig.queue, marker, 1));
+	assert_ok(p2pdma_peer_revoke(other.peer));
+	assert_fails(p2pdma_queue_finish(rig.queue, 1), ETIMEDOUT, "timed-out");
+	assert_ok(p2pdma_marker_signal(marker, 1));
+	assert_ok(p2pdma_queue_finish(rig.queue, PATIENCE_MS));
+	p2pdma_peer_close(other.peer);
+	p2pdma_mapping_close(mapping);
+	p2pdma_marker_close(marker);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		rig_test(waits_are_right_across_the_wrap),
+		rig_test(a_marker_in_the_bytes),
+		rig_test(closing_releases_a_wait_and_tells_the_others),
+		rig_test(revoking_releases_every_waiter),
+		rig_test(revoked_handles_refuse_and_buffers_survive),
+		rig_test(a_revoke_spares_other_cards_waits),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
