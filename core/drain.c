@@ -59,7 +59,8 @@ static bool forge(struct drain *drain, struct p2pdma_marker *marker, uint32_t aw
 		drain->forged = marker;
 	}
 	interrupt_waiters(drain, marker);
-	marker->forged_value = awaited + FORGERY_LEAD;
+	/* Saturated, for a GPU that compares without wrapping. */
+	marker->forged_value = p2p_min((uint64_t)awaited + FORGERY_LEAD, UINT32_MAX);
 	return !p2p_marker_store(marker, marker->forged_value);
 }
 

@@ -192,18 +192,9 @@ int p2p_queue_end(struct p2pdma_queue *queue, int result)
 	return result;
 }
 
-static void note_wait(struct p2pdma_queue *queue, struct p2p_use *marker_use, uint32_t value)
-{
-	if (!marker_use->awaited || p2p_reached(value, marker_use->furthest))
-		marker_use->furthest = value;
-	marker_use->awaited = true;
-	if (atomic_load(&marker_use->marker->forgeries) & 1)
-		atomic_store(&queue->interruption, -ECANCELED);
-}
-
-/* As p2p_queue_begin(), for a wait for *@awaited, or for a signal if that is NULL. */
-static int begin_marker(struct p2pdma_queue *queue, struct p2pdma_marker *marker,
-			const uint32_t *awaited)
+/* As p2p_queue_begin(), but returns with the queue's lock held. */
+static int begin_marker(struct p2pdma_queue *queue, struct p2pdma_marker *marker, bool waits,
+			struct p2p_use **marker_use)
 {
 	int ret = p2p_device_require(queue->device, P2PDMA_CAN_QUEUE_WAIT);
 
@@ -214,22 +205,43 @@ static int begin_marker(struct p2pdma_queue *queue, struct p2pdma_marker *marker
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&queue->lock);
-	ret = awaited ? p2p_marker_check(marker) : p2p_buffer_check(marker->buffer, 0, 0);
-	if (!ret) {
-		struct p2p_use *marker_use = use(queue, marker->buffer, marker);
-
-		if (awaited)
-			note_wait(queue, marker_use, *awaited);
-		atomic_store_explicit(&queue->submitting, true, memory_order_relaxed);
+	ret = waits ? p2p_marker_check(marker) : p2p_buffer_check(marker->buffer, 0, 0);
+	if (ret) {
+		pthread_mutex_unlock(&queue->lock);
+		return ret;
 	}
+	*marker_use = use(queue, marker->buffer, marker);
+	atomic_store_explicit(&queue->submitting, true, memory_order_relaxed);
+	return 0;
+}
+
+/* Noted before it is queued, so that a revoke can release a back end that blocks in the call. */
+static int submit_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value)
+{
+	struct p2p_use *noted, before;
+	int ret = begin_marker(queue, marker, true, &noted);
+
+	if (ret)
+		return ret;
+	before = *noted;
+	if (!noted->awaited || p2p_reached(value, noted->furthest))
+		noted->furthest = value;
+	noted->awaited = true;
+	if (atomic_load(&marker->forgeries) & 1)
+		atomic_store(&queue->interruption, -ECANCELED);
 	pthread_mutex_unlock(&queue->lock);
-	return ret;
+
+	ret = queue->ops->queue_wait(queue, marker, value);
+	if (ret) {
+		pthread_mutex_lock(&queue->lock);
+		*noted = before;
+		pthread_mutex_unlock(&queue->lock);
+	}
+	return p2p_queue_end(queue, ret);
 }
 
 int p2pdma_queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value)
 {
-	int ret;
-
 	if (!p2p_enter(queue && marker))
 		return p2p_fail_null();
 	if (marker->buffer->import.bar) {
@@ -240,18 +252,21 @@ int p2pdma_queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker, 
 			    "host.");
 		return -EOPNOTSUPP;
 	}
-	ret = begin_marker(queue, marker, &value);
-	return ret ? ret : p2p_queue_end(queue, queue->ops->queue_wait(queue, marker, value));
+	return submit_wait(queue, marker, value);
 }
 
 int p2pdma_queue_signal(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value)
 {
+	struct p2p_use *noted;
 	int ret;
 
 	if (!p2p_enter(queue && marker))
 		return p2p_fail_null();
-	ret = begin_marker(queue, marker, NULL);
-	return ret ? ret : p2p_queue_end(queue, queue->ops->queue_signal(queue, marker, value));
+	ret = begin_marker(queue, marker, false, &noted);
+	if (ret)
+		return ret;
+	pthread_mutex_unlock(&queue->lock);
+	return p2p_queue_end(queue, queue->ops->queue_signal(queue, marker, value));
 }
 
 int p2pdma_queue_doorbell(struct p2pdma_queue *queue, struct p2pdma_buffer *registers,
