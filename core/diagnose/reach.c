@@ -172,6 +172,23 @@ static void judge_address_width(struct p2p_judgement *judgement, int index)
 	judgement->blocked |= !*doubt;
 }
 
+static void judge_offset(struct p2p_judgement *judgement, int index)
+{
+	const struct p2p_function *target = judgement->question->target;
+	const struct p2p_pci_bar *bar = &target->bars[index];
+
+	if (!bar->has_register || bar->bus_address == bar->address)
+		return;
+	judgement->unknown = true;
+	p2p_judge(judgement, NOTE, P2P_ADDRESS_NOT_IN_BAR, target,
+		  "the host bridge offsets addresses: BAR %d of %s is at 0x%" PRIx64
+		  " for the CPU, but at 0x%" PRIx64 " on the bus",
+		  index, target->address, bar->address, bar->bus_address);
+	p2p_diagnosis_suggest(
+		judgement->out,
+		"Give the initiator the address on the bus; DirectGMA hands out the CPU's.");
+}
+
 int p2p_judge_memory(struct p2p_judgement *judgement)
 {
 	const struct p2p_path_question *question = judgement->question;
@@ -184,6 +201,8 @@ int p2p_judge_memory(struct p2p_judgement *judgement)
 	if (index >= 0 && !unreachable) {
 		if (question->size)
 			judge_size(judgement, index);
+		if (question->physical)
+			judge_offset(judgement, index);
 		judge_address_width(judgement, index);
 	}
 	/* A card's registers are in one of its other BARs. */

@@ -209,6 +209,18 @@ static void judge_host_bridge(struct p2p_judgement *judgement, const struct p2p_
 				"");
 }
 
+/* Linux gives no NUMA node on a machine that has only one, and a dump may just lack it. */
+static bool may_be_two_sockets(const struct p2p_judgement *judgement)
+{
+	const struct p2p_function *initiator = judgement->question->initiator;
+	const struct p2p_function *target = judgement->question->target;
+
+	if (initiator->numa_node < 0 || target->numa_node < 0)
+		return judgement->machine->from_dump;
+	return initiator->numa_node != target->numa_node &&
+	       (initiator->socket < 0 || target->socket < 0);
+}
+
 static void judge_root_complex(struct p2p_judgement *judgement)
 {
 	const struct p2p_function *initiator = judgement->question->initiator;
@@ -224,15 +236,12 @@ static void judge_root_complex(struct p2p_judgement *judgement)
 			  "%s hangs off the CPU in socket %d and %s off the one in socket %d, so "
 			  "every packet crosses the link between them",
 			  initiator->address, initiator->socket, target->address, target->socket);
-	} else if (leaving && (initiator->socket < 0 || target->socket < 0) &&
-		   initiator->numa_node >= 0 && target->numa_node >= 0 &&
-		   initiator->numa_node != target->numa_node) {
+	} else if (leaving && may_be_two_sockets(judgement)) {
 		judgement->unknown = true;
 		p2p_judge(judgement, NOTE, P2P_FACTS_MISSING, initiator,
-			  "%s is on NUMA node %d and %s on node %d; whether those are two sockets "
-			  "is unknown",
-			  initiator->address, initiator->numa_node, target->address,
-			  target->numa_node);
+			  "%s and %s are below different host bridges; whether those are in two "
+			  "sockets is unknown",
+			  initiator->address, target->address);
 	}
 }
 

@@ -8,6 +8,12 @@ static bool is_known(struct p2p_link link)
 	return link.speed && link.width;
 }
 
+static struct p2p_link lesser(struct p2p_link a, struct p2p_link b)
+{
+	return (struct p2p_link){ (uint32_t)p2p_min(a.speed, b.speed),
+				  (uint32_t)p2p_min(a.width, b.width) };
+}
+
 /* Radeon and Arc boards have a switch of their own, whose inner link states made-up figures. */
 static const struct p2p_function *edge_of_board(const struct p2p_function *gpu)
 {
@@ -33,16 +39,12 @@ bool p2p_link_above(const struct p2p_function *function, const struct p2p_functi
 		return true;
 
 	/* A virtual function states no link, but its port does. */
-	if (is_known(function->link))
-		state->now = function->link;
-	else if (is_known(port->link))
-		state->now = port->link;
-	if (is_known(function->max_link) && is_known(port->max_link)) {
-		state->best.speed =
-			(uint32_t)p2p_min(function->max_link.speed, port->max_link.speed);
-		state->best.width =
-			(uint32_t)p2p_min(function->max_link.width, port->max_link.width);
-	}
+	if (is_known(function->link) && is_known(port->link))
+		state->now = lesser(function->link, port->link);
+	else if (is_known(function->link) || is_known(port->link))
+		state->now = is_known(function->link) ? function->link : port->link;
+	if (is_known(function->max_link) && is_known(port->max_link))
+		state->best = lesser(function->max_link, port->max_link);
 	return true;
 }
 

@@ -10,6 +10,10 @@
 /* Never initialised, so it reads the list of names and no bus. */
 static struct pci_access *names;
 
+static void ignore(char *format, ...)
+{
+}
+
 const char *function_name(const struct p2p_function *function)
 {
 	static char name[256];
@@ -19,9 +23,10 @@ const char *function_name(const struct p2p_function *function)
 	if (!names) {
 		names = must(pci_alloc());
 		names->error = libpci_failed;
+		names->warning = names->debug = ignore;
+		names->id_lookup_mode = PCI_LOOKUP_NO_HWDB; /* and no cache of names from DNS */
 	}
-	if (pci_lookup_name(names, name, sizeof(name),
-			    PCI_LOOKUP_VENDOR | PCI_LOOKUP_DEVICE | PCI_LOOKUP_NO_HWDB,
+	if (pci_lookup_name(names, name, sizeof(name), PCI_LOOKUP_VENDOR | PCI_LOOKUP_DEVICE,
 			    function->vendor_id, function->device_id) != name)
 		return "unknown device";
 	p2p_make_printable(name);

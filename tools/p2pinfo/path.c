@@ -5,7 +5,8 @@
 #include "core/machine/link.h"
 #include "tools/p2pinfo/backends.h"
 
-#define INDENT 16
+#define INDENT	  16
+#define ACS_WIDTH 14
 
 static void print_verdict(const struct p2p_path_question *question,
 			  const struct p2p_path_answer *answer)
@@ -13,7 +14,7 @@ static void print_verdict(const struct p2p_path_question *question,
 	static const char *const meanings[] = {
 		[P2PDMA_VERDICT_UNKNOWN] = "may reach",
 		[P2PDMA_VERDICT_OK] = "can reach",
-		[P2PDMA_VERDICT_DEGRADED] = "can reach, slowly,",
+		[P2PDMA_VERDICT_DEGRADED] = "can reach",
 		[P2PDMA_VERDICT_BLOCKED] = "cannot reach",
 	};
 
@@ -56,15 +57,11 @@ static void print_summary(const struct p2p_path_question *question,
 
 static void print_hop(const struct p2p_function *hop)
 {
-	const char *acs = acs_text(hop);
 	int used = printf("  %-*s %-12s ", INDENT - 3, hop->address, role_name(hop));
-	int room = TEXT_COLUMNS - used - (*acs ? (int)strlen(acs) + 2 : 0);
 
-	printf("%.*s", room, function_name(hop));
-	if (*acs)
-		printf("  %s%s%s", colour(p2p_acs_redirects(hop) == P2P_YES ? YELLOW : DIM), acs,
-		       colour(PLAIN));
-	putchar('\n');
+	printf("%s%-*s%s %.*s\n", colour(p2p_acs_redirects(hop) == P2P_YES ? YELLOW : DIM),
+	       ACS_WIDTH, acs_text(hop), colour(PLAIN), TEXT_COLUMNS - used - ACS_WIDTH - 1,
+	       function_name(hop));
 }
 
 static void print_link(const struct p2p_function *function, const struct p2p_function *end)

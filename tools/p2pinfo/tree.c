@@ -7,8 +7,10 @@
 #include "core/machine/link.h"
 #include "tools/p2pinfo/p2pinfo.h"
 
-#define FACTS_COLUMN 34
-#define MAX_STEM     30 /* deeper branches are not indented further */
+#define ROLE_COLUMN 29
+#define LINK_COLUMN 42
+#define NAME_COLUMN 55
+#define MAX_STEM    30 /* deeper branches are not indented further */
 
 struct node {
 	const struct p2p_function *function;
@@ -95,15 +97,16 @@ static bool describe_link(const struct node *node, char text[2 * P2P_LINK_TEXT_S
 	return slow;
 }
 
-/* Prints as much of @text as fits the line, after @gap spaces. Returns the new column. */
-static int print_field(int column, int gap, enum colour wanted, const char *text)
+/* Prints as much of @text as fits the line, at column @wanted if that is free. Returns the next. */
+static int print_field(int column, int wanted, enum colour shade, const char *text)
 {
-	int length = (int)strlen(text), room = TEXT_COLUMNS - column - gap;
+	int start = column + 2 > wanted ? column + 2 : wanted;
+	int length = (int)strnlen(text, start < TEXT_COLUMNS ? TEXT_COLUMNS - start : 0);
 
-	if (!length || room <= 0)
+	if (!length)
 		return column;
-	printf("%*s%s%.*s%s", gap, "", colour(wanted), room, text, colour(PLAIN));
-	return column + gap + (length < room ? length : room);
+	printf("%*s%s%.*s%s", start - column, "", colour(shade), length, text, colour(PLAIN));
+	return start + length;
 }
 
 static void print_branch(const struct node *node, char *stem, size_t depth, bool last)
@@ -114,15 +117,15 @@ static void print_branch(const struct node *node, char *stem, size_t depth, bool
 	bool slow = describe_link(node, link);
 	int column = printf("%.*s%s %s", (int)depth, stem, last ? "`-" : "|-", function->address);
 
-	column = print_field(column, column < FACTS_COLUMN ? FACTS_COLUMN - column : 1,
-			     bridge ? PLAIN : BOLD, role_name(function));
-	column =
-		print_field(column, 2, RED, function->responding == P2P_NO ? "not responding" : "");
-	column = print_field(column, 2, slow ? YELLOW : PLAIN, link);
-	column = print_field(column, 2, p2p_acs_redirects(function) == P2P_YES ? YELLOW : PLAIN,
+	column = print_field(column, ROLE_COLUMN, bridge ? PLAIN : BOLD, role_name(function));
+	column = print_field(column, LINK_COLUMN, RED,
+			     function->responding == P2P_NO ? "no answer" : "");
+	column = print_field(column, LINK_COLUMN, slow ? YELLOW : PLAIN, link);
+	column = print_field(column, NAME_COLUMN,
+			     p2p_acs_redirects(function) == P2P_YES ? YELLOW : PLAIN,
 			     acs_text(function));
 	if (!bridge || function->port == P2P_PORT_UPSTREAM)
-		print_field(column, 2, DIM, function_name(function));
+		print_field(column, NAME_COLUMN, DIM, function_name(function));
 	putchar('\n');
 
 	if (depth < MAX_STEM) {
@@ -147,7 +150,7 @@ static void print_text(const struct tree *tree)
 		print_branch(top, stem, 0, !on_same_bus(top, top->sibling));
 	}
 	if (tree->hidden)
-		printf("%s%zu of the platform's own functions are left out; --all shows them.\n",
+		printf("%sFunctions of the platform itself are left out (%zu); --all shows them.\n",
 		       tree->tops ? "\n" : "", tree->hidden);
 }
 
@@ -189,7 +192,7 @@ static void print_dot_branch(const struct node *node, const char *above)
 	if (*acs)
 		print_dot_text(acs);
 	if (function->responding == P2P_NO)
-		print_dot_text("not responding");
+		print_dot_text("no answer");
 	printf("\"];\n\t\"%s\" -- \"%s\" [label=\"%s\"%s];\n", above, function->address, link,
 	       slow ? ", color=\"#c05000\", fontcolor=\"#c05000\", penwidth=2" : "");
 	for (const struct node *child = node->child; child; child = child->sibling)
@@ -201,7 +204,7 @@ static void print_dot(const struct tree *tree)
 	puts("graph pcie {\n"
 	     "\trankdir=LR; nodesep=0.15;\n"
 	     "\tnode [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10];\n"
-	     "\tedge [fontname=Helvetica, fontsize=9];");
+	     "\tedge [tailport=e, headport=w, fontname=Helvetica, fontsize=9];");
 	for (const struct node *top = tree->tops, *before = NULL; top;
 	     before = top, top = top->sibling) {
 		if (!on_same_bus(before, top)) {
