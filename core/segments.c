@@ -29,14 +29,17 @@ static int push(struct p2p_segments *list, uint64_t address, uint64_t size)
 
 int p2p_segments_append(struct p2p_segments *list, uint64_t address, uint64_t size)
 {
-	struct p2pdma_segment *last = list->count ? &list->items[list->count - 1] : NULL;
+	struct p2pdma_segment *last;
 
 	if (!size || size > UINT64_MAX - address || size > UINT64_MAX - list->size)
 		return p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, NULL,
 				"the segment of %" PRIu64 " bytes at %#" PRIx64
 				" is empty or overflows",
 				size, address);
-	if (!last || last->address + last->size != address)
+	if (!list->count)
+		return push(list, address, size);
+	last = &list->items[list->count - 1];
+	if (last->address + last->size != address)
 		return push(list, address, size);
 	last->size += size;
 	list->size += size;
