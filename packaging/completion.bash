@@ -2,32 +2,37 @@
 # shellcheck shell=bash
 # Completion for p2pinfo and p2pbench. Commands and options are read from the tool's own help.
 
-_p2pdma_words() {
-	local tool=$1 current=$2 previous=$3 help path
-	local typed="${COMP_WORDS[*]:1:COMP_CWORD-1}"
+_p2pdma_pci_addresses() {
+	local path
+
+	for path in /sys/bus/pci/devices/*:*; do
+		[[ -e $path ]] && echo "${path##*/}"
+	done
+}
+
+# Prints nothing where a file or a number is due: bash then completes files.
+_p2pdma_candidates() {
+	local tool=$1 current=$2 previous=$3 help commands command='' word
 
 	help=$("$tool" --help 2>/dev/null) || return
 	if [[ $current == -* ]]; then
 		grep -oE -- '--[a-z][a-z0-9-]*' <<<"$help"
 		return
 	fi
-	# An option's value is a number or a file; bash itself completes files.
-	if [[ $previous == --* ]] && grep -qE -- "${previous}[ =](DIR|FILE|N|SIZE|BYTE)" <<<"$help"; then
+	if [[ $previous == --* && $help =~ "$previous"[\ =][A-Z] ]]; then
 		return
 	fi
 
-	# The next word of each usage line that begins with what is typed.
-	if [[ $typed != *[^a-z\ -]* ]]; then
-		sed -nE "s/^(Usage|  or): +[a-z0-9]+ (\[[^]]*\]\.* )*${typed:+$typed }([a-z][a-z-]*).*/\3/p" \
-			<<<"$help"
-	fi
-	case " $typed " in
-	*" explain "*) "$tool" explain 2>/dev/null | sed -nE 's/^ *([a-z][a-z0-9-]+)(  .*)?$/\1/p' ;;
-	*" path "* | *" doctor "* | *" matrix "* | *" tree "* | *" --peer " | *" --device ")
-		for path in /sys/bus/pci/devices/*:*; do
-			[[ -e $path ]] && echo "${path##*/}"
-		done
-		;;
+	# One a line, each word followed by a space: "verify send ".
+	commands=$(sed -nE 's/$/ /; s/^(Usage|  or): +[a-z0-9]+ (([a-z-]+ )+).*/\2/p' <<<"$help")
+	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+		[[ $'\n'$commands == *$'\n'"$command$word "* ]] && command+="$word "
+	done
+	sed -nE "s/^$command([a-z][a-z-]*) .*/\1/p" <<<"$commands"
+
+	case $command in
+	'explain ') "$tool" explain | sed -nE 's/^  ([^ ]+).*/\1/p' ;;
+	'path ' | 'check-import ') _p2pdma_pci_addresses ;;
 	esac
 }
 
@@ -37,7 +42,7 @@ _p2pdma() {
 	local current=${line##* }
 	local kept=${current%"${current##*:}"}
 
-	mapfile -t COMPREPLY < <(compgen -W "$(_p2pdma_words "$1" "$current" "$3" | sort -u)" -- "$current")
+	mapfile -t COMPREPLY < <(compgen -W "$(_p2pdma_candidates "$1" "$current" "$3")" -- "$current")
 	COMPREPLY=("${COMPREPLY[@]#"$kept"}")
 }
 

@@ -11,5 +11,5 @@ machine() {
 }
 
 guest() {
-	run test_dma
+	run test_dma bound
 }
