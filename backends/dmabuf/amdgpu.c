@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "backends/dmabuf/amdgpu.h"
+/* VRAM of a GPU that the amdgpu driver runs. */
+#include "backends/dmabuf/dmabuf.h"
 
 #include <amdgpu.h>
 #include <amdgpu_drm.h>
 #include <xf86drm.h>
 
+#include "core/diagnose/placement.h"
 #include "core/diagnose/size.h"
 #include "core/mapping.h"
 
@@ -107,12 +109,37 @@ static int allocate(struct p2pdma_buffer *buffer, uint64_t flags)
 	return result;
 }
 
+static void explain_placement(const struct p2pdma_device *device, const char *card)
+{
+	const char *gpu = *device->pci_address ? device->pci_address : device->name;
+	struct p2p_amdgpu_module module;
+	struct p2p_kernel kernel;
+
+	p2p_kernel_read(device->object.context->root, &kernel);
+	p2p_amdgpu_module_read(device->object.context->root, &module);
+	if (p2p_rule_amdgpu_pins_in_ram(gpu, &kernel, &module, P2PDMA_SEVERITY_ERROR,
+					p2p_thread_diagnosis()))
+		return;
+
+	p2p_report(NOTE, P2P_HOST_PLACEMENT, gpu,
+		   "the cause is unknown; it may be %sa host bridge across which Linux allows no "
+		   "peer-to-peer DMA, another importer of this buffer that cannot do it, or full "
+		   "visible VRAM",
+		   kernel.pci_p2pdma == P2P_UNKNOWN ?
+			   "a kernel without CONFIG_PCI_P2PDMA or CONFIG_DMABUF_MOVE_NOTIFY (its "
+			   "configuration is not in /boot), " :
+			   "");
+	p2p_suggest("Run `p2pinfo path %s %s`, and look for other importers in "
+		    "/sys/kernel/debug/dma_buf/bufinfo.",
+		    card, gpu);
+}
+
 static void explain_mapping(struct p2pdma_mapping *mapping, int error)
 {
 	if (error == -ENOMEM)
 		check_aperture(mapping->buffer);
 	else if (error == -EXDEV)
-		p2p_amdgpu_explain_placement(mapping);
+		explain_placement(mapping->buffer->device, mapping->peer->name);
 }
 
 static void close_gpu(struct p2pdma_device *device)

@@ -57,6 +57,9 @@ int p2p_udmabuf_open(struct p2pdma_device *device, const char *name);
 int p2p_heap_open(struct p2pdma_device *device, const char *name);
 int p2p_drm_open(struct p2pdma_device *device, const char *name);
 
+/* For a DRM device whose node is open. */
+int p2p_amdgpu_open(struct p2pdma_device *device);
+
 /* Each lists its devices, without opening any. */
 int p2p_udmabuf_list(struct p2p_backend *backend);
 int p2p_heap_list(struct p2p_backend *backend);

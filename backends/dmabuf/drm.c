@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* DRM devices, and the dumb buffers that any of them with a display can allocate. */
-#include "backends/dmabuf/amdgpu.h"
+#include "backends/dmabuf/dmabuf.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
