@@ -4,19 +4,20 @@
 #define ROUNDS	 7
 #define MIN_SIZE 64
 /* Enough for the width to matter, and still within what the window is used for. */
-#define WIDTH_READ_SIZE	 (4 * KIB)
+#define WIDTH_READ_SIZE	 (16 * KIB)
 #define WIDTH_WRITE_SIZE (64 * KIB)
 /* An engine's time jumps where its driver changes method, so a single win proves little. */
 #define WINS_NEEDED 2
+/* Widths often tie. Then the wider is the safer: a line read in halves can take two round trips. */
+#define WIDER_BONUS 1.03
 
 /*
- * How many nanoseconds @second saves over @first. They take turns, and each counts with its best
- * round, so that neither a cold start nor a busy moment decides.
+ * Times two trials. They take turns, and each counts with its best round, so that neither a cold
+ * start nor a busy moment decides.
  */
 static int race(const struct p2p_stopwatch *stopwatch, const struct p2p_trial *first,
-		const struct p2p_trial *second, double *saving)
+		const struct p2p_trial *second, double best[2])
 {
-	uint64_t best[2] = { UINT64_MAX, UINT64_MAX };
 
 	for (unsigned int turn = 0; turn < 2 * ROUNDS; turn++) {
 		uint64_t ns;
@@ -24,9 +25,9 @@ static int race(const struct p2p_stopwatch *stopwatch, const struct p2p_trial *f
 
 		if (ret)
 			return ret;
-		best[turn % 2] = p2p_min(best[turn % 2], ns);
+		if (turn < 2 || (double)ns < best[turn % 2])
+			best[turn % 2] = (double)ns;
 	}
-	*saving = (double)best[0] - (double)best[1];
 	return 0;
 }
 
@@ -40,19 +41,22 @@ static int find_variant(const struct p2p_stopwatch *stopwatch, bool writing,
 
 	for (size_t i = 0; stopwatch->variants[i]; i++) {
 		struct p2p_trial rival = leader;
-		double saving = 0;
 
 		rival.variant = stopwatch->variants[i];
 		if (!rival.variant->is_supported() || (!writing && !rival.variant->load))
 			continue;
 		if (leader.variant) {
-			int ret = race(stopwatch, &leader, &rival, &saving);
+			double ns[2];
+			int ret = race(stopwatch, &leader, &rival, ns);
 
 			if (ret)
 				return ret;
+			if (rival.variant->width != leader.variant->width)
+				ns[rival.variant->width > leader.variant->width] /= WIDER_BONUS;
+			if (ns[0] <= ns[1])
+				continue;
 		}
-		if (!leader.variant || saving > 0)
-			leader = rival;
+		leader = rival;
 	}
 	*variant = leader.variant;
 	return 0;
@@ -78,13 +82,14 @@ static int find_crossover(const struct p2p_stopwatch *stopwatch, struct p2p_tria
 	for (window.size = MIN_SIZE; window.size <= P2P_TRIAL_MAX_SIZE && wins < WINS_NEEDED;
 	     window.size *= 2) {
 		struct p2p_trial engine = window;
-		double saving;
+		double ns[2], saving;
 		int ret;
 
 		engine.variant = NULL;
-		ret = race(stopwatch, &window, &engine, &saving);
+		ret = race(stopwatch, &window, &engine, ns);
 		if (ret)
 			return ret;
+		saving = ns[0] - ns[1];
 		/* While the window leads, this is a forecast, which stands if the trials run out.
 		 */
 		if (!wins || saving <= 0)

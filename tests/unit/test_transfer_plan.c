@@ -51,9 +51,9 @@ static void load(uint8_t *host, const uint8_t *device, size_t size)
 }
 
 static const struct p2p_mmio_variant variants[VARIANT_COUNT] = {
-	[NARROW] = { .is_supported = yes, .load = load },
-	[WIDE] = { .is_supported = yes, .load = load },
-	[WRITE_ONLY] = { .is_supported = yes },
+	[NARROW] = { .is_supported = yes, .width = 32, .load = load },
+	[WIDE] = { .is_supported = yes, .width = 64, .load = load },
+	[WRITE_ONLY] = { .is_supported = yes, .width = 64 },
 	[ABSENT] = { .is_supported = no, .load = load },
 };
 
@@ -150,6 +150,14 @@ static void each_direction_gets_its_own_width(void **state)
 	plan = plan_for(&machine);
 	assert_ptr_equal(plan.read.variant, &variants[NARROW]);
 	assert_ptr_equal(plan.write.variant, &variants[WRITE_ONLY]);
+}
+
+static void the_wider_wins_a_tie(void **state)
+{
+	struct machine machine = new_machine();
+
+	machine.read.window[NARROW].bytes_per_ns = 1.01 * machine.read.window[WIDE].bytes_per_ns;
+	assert_ptr_equal(plan_for(&machine).read.variant, &variants[WIDE]);
 }
 
 static void a_busy_machine_gives_the_same_plan(void **state)
@@ -264,6 +272,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(finds_four_crossovers_in_a_few_milliseconds),
 		cmocka_unit_test(each_direction_gets_its_own_width),
+		cmocka_unit_test(the_wider_wins_a_tie),
 		cmocka_unit_test(a_busy_machine_gives_the_same_plan),
 		cmocka_unit_test(one_early_win_is_not_the_crossover),
 		cmocka_unit_test(a_crossover_past_the_trials_is_forecast),
