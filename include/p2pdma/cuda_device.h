@@ -33,6 +33,15 @@ static __device__ __forceinline__ uint32_t p2pdma_cuda_read(const uint32_t *mark
 }
 
 /**
+ * Set a marker that vouches for no data, such as an acknowledgement. It saves the fence of
+ * p2pdma_cuda_signal(), so it can overtake the thread's earlier loads and stores.
+ */
+static __device__ __forceinline__ void p2pdma_cuda_write(uint32_t *marker, uint32_t value)
+{
+	asm volatile("st.relaxed.sys.u32 [%0], %1;" : : "l"(marker), "r"(value) : "memory");
+}
+
+/**
  * Spin until a marker has reached @value. False if it has not and @stop, which may be NULL, is set.
  * A kernel that is never kept waiting reads @stop itself.
  */

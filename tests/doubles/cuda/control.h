@@ -33,7 +33,7 @@ struct cuda_double {
 	unsigned long long bar1_total; /* 0: NVML does not tell */
 	unsigned long long bar1_used;
 	enum cuda_double_vulkan vulkan;
-	bool dmabufs_map; /* as from CUDA 13.3 on */
+	bool dmabufs_map;  /* as from CUDA 13.3 on */
 	bool real_dmabufs; /* from /dev/udmabuf, so that a card can attach */
 	bool no_stream_waits;
 	bool no_jit;

@@ -105,8 +105,7 @@ CUresult cuInit(unsigned int flags)
 
 CUresult cuGetErrorName(CUresult result, const char **name)
 {
-#define CONSTANT(constant, value)                                 \
-	{ #constant, value },
+#define CONSTANT(constant, value) { #constant, value },
 	static const struct {
 		const char *name;
 		CUresult value;
@@ -123,8 +122,8 @@ CUresult cuGetErrorName(CUresult result, const char **name)
 	return CUDA_ERROR_INVALID_VALUE;
 }
 
-#define ON_GPU(gpu)                            \
-	FALLIBLE(CUDA_ERROR_UNKNOWN);          \
+#define ON_GPU(gpu)                           \
+	FALLIBLE(CUDA_ERROR_UNKNOWN);         \
 	if ((unsigned int)(gpu) >= gpu_count) \
 	return CUDA_ERROR_INVALID_DEVICE
 

@@ -94,7 +94,8 @@ CUdeviceptr map_aligned(size_t size, int protection)
 
 static CUresult allocate(enum range_kind kind, CUdeviceptr *pointer, size_t size)
 {
-	size_t lead = kind == RANGE_POOLED || (kind == RANGE_ALLOCATED && size < MIB) ? SMALL_OFFSET : 0;
+	size_t lead =
+		kind == RANGE_POOLED || (kind == RANGE_ALLOCATED && size < MIB) ? SMALL_OFFSET : 0;
 	size_t whole = p2p_align_up(lead + size, GRANULE);
 	CUdeviceptr mapping = map_aligned(whole, PROT_READ | PROT_WRITE);
 	struct range *range;
@@ -218,7 +219,8 @@ CUresult cuMemHostUnregister(void *pointer)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *device_pointer, void *pointer, unsigned int flags)
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *device_pointer, void *pointer,
+				      unsigned int flags)
 {
 	IN_CONTEXT(CUDA_ERROR_UNKNOWN);
 	if (!is_host(find_range((uintptr_t)pointer)))
@@ -237,7 +239,7 @@ static CUresult answer(CUpointer_attribute attribute, void *value, const struct 
 	case CU_POINTER_ATTRIBUTE_CONTEXT:
 		return ANSWER(CUcontext, range->context);
 	case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-		return ANSWER(unsigned int, !range->size    ? 0 :
+		return ANSWER(unsigned int, !range->size   ? 0 :
 					    is_host(range) ? CU_MEMORYTYPE_HOST :
 							     CU_MEMORYTYPE_DEVICE);
 	case CU_POINTER_ATTRIBUTE_IS_MANAGED:
@@ -279,7 +281,8 @@ CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attribu
 	return result;
 }
 
-CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr pointer)
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+			       CUdeviceptr pointer)
 {
 	const struct range *range;
 

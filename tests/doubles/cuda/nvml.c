@@ -6,7 +6,14 @@
 #include "backends/cuda/nvml.h"
 #pragma GCC visibility pop
 
-enum { SUCCESS, UNINITIALIZED, NOT_SUPPORTED = 3, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9, UNKNOWN = 999 };
+enum {
+	SUCCESS,
+	UNINITIALIZED,
+	NOT_SUPPORTED = 3,
+	NOT_FOUND = 6,
+	DRIVER_NOT_LOADED = 9,
+	UNKNOWN = 999
+};
 
 static unsigned int users;
 

@@ -36,10 +36,11 @@ static inline void unlock_driver(const int *unused)
 }
 
 /* One of these begins each entry point, and holds the lock to its end. */
-#define RELEASING \
-	const int locked __attribute__((cleanup(unlock_driver), unused)) = pthread_mutex_lock(&driver_lock)
-#define FALLIBLE(error)             \
-	RELEASING;                  \
+#define RELEASING                                                          \
+	const int locked __attribute__((cleanup(unlock_driver), unused)) = \
+		pthread_mutex_lock(&driver_lock)
+#define FALLIBLE(error)          \
+	RELEASING;               \
 	if (is_struck(__func__)) \
 	return (error)
 #define IN_CONTEXT(error)                          \
@@ -85,7 +86,7 @@ static inline bool is_host(const struct range *range)
 
 struct range *add_range(enum range_kind kind, CUdeviceptr start, size_t size);
 void remove_range(struct range *range);
-struct range *find_range(CUdeviceptr pointer); /* the innermost */
+struct range *find_range(CUdeviceptr pointer);	 /* the innermost */
 struct range *find_mapping(CUdeviceptr pointer); /* the same, by its mapping */
 bool is_accessible(CUdeviceptr pointer, size_t size, unsigned int access);
 CUdeviceptr map_aligned(size_t size, int protection);

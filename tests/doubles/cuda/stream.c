@@ -4,13 +4,13 @@
 
 #include "tests/doubles/cuda/state.h"
 
-#define NAP_US		 50
-#define DEADLOCK_NAPS	 (3000000 / NAP_US)
-#define STREAM_DEPTH	 1019
+#define NAP_US	      50
+#define DEADLOCK_NAPS (3000000 / NAP_US)
+#define STREAM_DEPTH  1019
 
 struct CUstream_st {
 	CUcontext context;
-	bool implicit; /* a default stream: it exists while it has work */
+	bool implicit;	  /* a default stream: it exists while it has work */
 	pthread_t thread; /* of a per-thread stream */
 	bool destroyed;
 	bool stalled;
@@ -82,7 +82,8 @@ static bool run_all(void)
 		for (CUstream *link = &streams, stream; (stream = *link);) {
 			moved |= run_stream(stream);
 			left |= stream->depth != 0;
-			if (!stream->depth && !stream->blocked_callers && (stream->destroyed || stream->implicit)) {
+			if (!stream->depth && !stream->blocked_callers &&
+			    (stream->destroyed || stream->implicit)) {
 				*link = stream->next;
 				free(stream);
 			} else {
@@ -136,7 +137,8 @@ static CUstream new_stream(void)
 	if (!stream)
 		abort();
 	pthread_once(&once, start_gpu);
-	*stream = (struct CUstream_st){ current_context(), .last = &stream->first, .next = streams };
+	*stream =
+		(struct CUstream_st){ current_context(), .last = &stream->first, .next = streams };
 	return streams = stream;
 }
 
@@ -148,7 +150,8 @@ static CUstream resolve(CUstream name)
 	if (name && name != CU_STREAM_LEGACY && name != CU_STREAM_PER_THREAD)
 		return name;
 	for (stream = streams; stream; stream = stream->next)
-		if (stream->implicit && stream->context == current_context() && stream->thread == thread)
+		if (stream->implicit && stream->context == current_context() &&
+		    stream->thread == thread)
 			return stream;
 	stream = new_stream();
 	stream->implicit = true;

@@ -123,7 +123,9 @@ static struct range *find_exactly(enum range_kind kind, CUdeviceptr pointer, siz
 {
 	struct range *range = find_range(pointer);
 
-	return range && range->kind == kind && range->start == pointer && range->size == size ? range : NULL;
+	return range && range->kind == kind && range->start == pointer && range->size == size ?
+		       range :
+		       NULL;
 }
 
 CUresult cuMemAddressFree(CUdeviceptr pointer, size_t size)
@@ -152,7 +154,8 @@ CUresult cuMemMap(CUdeviceptr pointer, size_t size, size_t offset,
 		return CUDA_ERROR_INVALID_VALUE;
 	if (offset || size != memory->size)
 		return CUDA_ERROR_NOT_SUPPORTED;
-	if (mmap((void *)(uintptr_t)pointer, size, PROT_NONE, MAP_SHARED | MAP_FIXED, memory->fd, 0) == MAP_FAILED)
+	if (mmap((void *)(uintptr_t)pointer, size, PROT_NONE, MAP_SHARED | MAP_FIXED, memory->fd,
+		 0) == MAP_FAILED)
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	range = add_range(RANGE_MAPPED, pointer, size);
 	range->gpu = memory->gpu;
@@ -177,7 +180,8 @@ CUresult cuMemUnmap(CUdeviceptr pointer, size_t size)
 }
 
 /* The host's protection follows, so a kernel that strays into a hole ends the test. */
-CUresult cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc *access, size_t count)
+CUresult cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc *access,
+			size_t count)
 {
 	struct range *range;
 
@@ -188,7 +192,8 @@ CUresult cuMemSetAccess(CUdeviceptr pointer, size_t size, const CUmemAccessDesc 
 			return CUDA_ERROR_INVALID_VALUE;
 		range->access = access->flags;
 		mprotect((void *)(uintptr_t)at, range->size,
-			 (access->flags & 1 ? PROT_READ : 0) | (access->flags & 2 ? PROT_WRITE : 0));
+			 (access->flags & 1 ? PROT_READ : 0) |
+				 (access->flags & 2 ? PROT_WRITE : 0));
 	}
 	return CUDA_SUCCESS;
 }

@@ -49,11 +49,13 @@ VkResult vkEnumeratePhysicalDevices(VkInstance instance, uint32_t *pPhysicalDevi
 	return VK_SUCCESS;
 }
 
-void vkGetPhysicalDeviceProperties2(VkPhysicalDevice physicalDevice, VkPhysicalDeviceProperties2 *pProperties)
+void vkGetPhysicalDeviceProperties2(VkPhysicalDevice physicalDevice,
+				    VkPhysicalDeviceProperties2 *pProperties)
 {
 	VkPhysicalDeviceIDProperties *id = pProperties->pNext;
 
-	memset(id->deviceUUID, cuda_double.vulkan == VULKAN_OTHER_GPU ? 0xee : (int)(physicalDevice - gpus) + 1,
+	memset(id->deviceUUID,
+	       cuda_double.vulkan == VULKAN_OTHER_GPU ? 0xee : (int)(physicalDevice - gpus) + 1,
 	       sizeof(id->deviceUUID));
 }
 
@@ -94,12 +96,15 @@ VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *pAllocate
 	    (size_t)status.st_size != size || (int)(status.st_mode & 7) != *(int *)device)
 		return VK_ERROR_INVALID_EXTERNAL_HANDLE;
 	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-		     MAP_SHARED | (cuda_double.vulkan == VULKAN_WRONG_BYTES ? MAP_ANONYMOUS : 0), import->fd, 0);
+		     MAP_SHARED | (cuda_double.vulkan == VULKAN_WRONG_BYTES ? MAP_ANONYMOUS : 0),
+		     import->fd, 0);
 	if (bytes == MAP_FAILED)
 		return VK_ERROR_OUT_OF_HOST_MEMORY;
 	close(import->fd);
 	*pMemory = new_object(sizeof(**pMemory));
-	**pMemory = (struct VkDeviceMemory_T){ bytes, size, memory_types[pAllocateInfo->memoryTypeIndex] == 0x7 };
+	**pMemory =
+		(struct VkDeviceMemory_T){ bytes, size,
+					   memory_types[pAllocateInfo->memoryTypeIndex] == 0x7 };
 	return VK_SUCCESS;
 }
 

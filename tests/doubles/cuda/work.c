@@ -17,7 +17,7 @@ typedef struct {
 static struct dim3 gridDim, blockDim, blockIdx, threadIdx;
 #define __device__
 #define __forceinline__ inline
-#define KERNEL static
+#define KERNEL		static
 #define UNROLL
 #define ROLLED
 #define min p2p_min
@@ -75,7 +75,8 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream str
 
 	if (!is_accessible(to, size, WRITE) || !is_accessible(from, size, READ))
 		return CUDA_ERROR_INVALID_VALUE;
-	result = submit(stream, (struct work){ run_copy, .to = to, .from = from, .size = size }, NULL, 0);
+	result = submit(stream, (struct work){ run_copy, .to = to, .from = from, .size = size },
+			NULL, 0);
 	if (!result && is_host(find_range(to)) && is_host(find_range(from)))
 		return wait_for_stream(stream);
 	return result;
@@ -101,13 +102,14 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream 
 	if (find_range((uintptr_t)to) || !is_accessible(from, size, READ))
 		return copy((uintptr_t)to, from, size, stream);
 	return submit(stream, (struct work){ run_copy, .data = to, .from = from, .size = size }, NULL, 0) ?:
-	       wait_for_stream(stream);
+		       wait_for_stream(stream);
 }
 
 static bool run_wait(struct work *work)
 {
 	return !is_still_there(work, work->to, sizeof(work->value), READ) ||
-	       p2p_reached(__atomic_load_n((uint32_t *)host(work->to), __ATOMIC_ACQUIRE), work->value);
+	       p2p_reached(__atomic_load_n((uint32_t *)host(work->to), __ATOMIC_ACQUIRE),
+			   work->value);
 }
 
 static bool run_write(struct work *work)
@@ -126,7 +128,8 @@ static CUresult submit_word(CUstream stream, struct work work)
 	return submit(stream, work, NULL, 0);
 }
 
-CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned int flags)
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,
+				unsigned int flags)
 {
 	IN_CONTEXT(CUDA_ERROR_UNKNOWN);
 	if (flags & ~CU_STREAM_WAIT_VALUE_FLUSH ||
@@ -136,7 +139,8 @@ CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t
 	return submit_word(stream, (struct work){ run_wait, .to = address, .value = value });
 }
 
-CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned int flags)
+CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,
+				 unsigned int flags)
 {
 	IN_CONTEXT(CUDA_ERROR_UNKNOWN);
 	return submit_word(stream, (struct work){ run_write, .to = address, .value = value });
@@ -152,7 +156,9 @@ static bool run_host_function(struct work *work)
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
 {
 	IN_CONTEXT(CUDA_ERROR_UNKNOWN);
-	return submit(stream, (struct work){ run_host_function, .function = function, .data = data }, NULL, 0);
+	return submit(stream,
+		      (struct work){ run_host_function, .function = function, .data = data }, NULL,
+		      0);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
@@ -182,7 +188,9 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 	snprintf(entry, sizeof(entry), ".entry %s(", name);
 	if (!strstr(module->image, entry))
 		return CUDA_ERROR_NOT_FOUND;
-	*function = !strcmp(name, copy_rows.name) ? &copy_rows : !strcmp(name, gather.name) ? &gather : &other;
+	*function = !strcmp(name, copy_rows.name) ? &copy_rows :
+		    !strcmp(name, gather.name)	  ? &gather :
+						    &other;
 	return CUDA_SUCCESS;
 }
 
@@ -213,7 +221,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int g
 			unsigned int block_z, unsigned int shared_size, CUstream stream,
 			void **parameters, void **extra)
 {
-	struct launch launch = { function, { grid_x, grid_y, grid_z }, { block_x, block_y, block_z } };
+	struct launch launch = { function,
+				 { grid_x, grid_y, grid_z },
+				 { block_x, block_y, block_z } };
 	unsigned int threads = block_x * block_y * block_z;
 
 	IN_CONTEXT(CUDA_ERROR_UNKNOWN);

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: MIT
+/* Markers in queue order, the caller's streams, and all that must not hang behind a wait. */
+#include "core/deadline.h"
+#include "tests/cuda/fixture.h"
+#include "tests/support/scenario.h"
+
+static void assert_waiting(struct p2pdma_queue *queue)
+{
+	assert_fails(p2pdma_queue_finish(queue, 1), ETIMEDOUT, "timed-out");
+}
+
+static bool has_retired_pages(void)
+{
+	return p2p_cuda_gpu_of(gpu)->retired;
+}
+
+static void the_round_trip_of_every_back_end(void **state)
+{
+	scenario_round_trip(gpu, new_card());
+}
+
+static void the_rings_of_every_back_end(void **state)
+{
+	scenario_all_rings(gpu, new_card());
+}
+
+static void waits_are_right_across_the_wrap(void **state)
+{
+	struct p2pdma_marker *in = new_marker(gpu), *out = new_marker(new_device("memfd"));
+	struct p2pdma_queue *queue = new_queue();
+
+	assert_ok(p2pdma_marker_signal(in, UINT32_MAX - 1));
+	assert_ok(p2pdma_queue_wait(queue, in, UINT32_MAX - 5));
+	assert_ok(p2pdma_queue_signal(queue, out, 1));
+	assert_ok(p2pdma_queue_wait(queue, in, 2));
+	assert_ok(p2pdma_queue_signal(queue, out, 2));
+	assert_ok(p2pdma_marker_wait(out, 1, PATIENCE_MS));
+	assert_waiting(queue);
+	assert_marker(out, 1);
+	assert_ok(p2pdma_marker_signal(in, 3));
+	assert_ok(p2pdma_queue_wait(queue, in, UINT32_MAX));
+	assert_ok(p2pdma_queue_finish(queue, P2PDMA_FOREVER));
+	assert_marker(out, 2);
+}
+
+static void a_doorbell_writes_its_register_alone(void **state)
+{
+	struct p2pdma_bar *bar = new_bar(new_card(), P2PDMA_SOFT_REGISTER_BAR);
+	/* Two imports of one page, which the driver would not take from one mapping. */
+	struct p2pdma_buffer *first = import_range(bar, 0x40, 8),
+			     *second = import_range(bar, 0x48, 4);
+	struct p2pdma_queue *queue = new_queue();
+	uint32_t words[5];
+
+	assert_ok(p2pdma_queue_doorbell(queue, first, 4, 11));
+	assert_ok(p2pdma_queue_doorbell(queue, second, 0, 22));
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+	assert_ok(p2pdma_bar_read(bar, 0x3c, words, sizeof(words)));
+	assert_memory_equal(words, ((uint32_t[]){ 0, 0, 11, 22, 0 }), sizeof(words));
+	p2pdma_buffer_close(first);
+	p2pdma_buffer_close(second);
+	assert_false(has_retired_pages());
+}
+
+static void *use_from_another_thread(void *queue)
+{
+	static int results[2];
+	struct p2pdma_marker *marker = ((struct p2pdma_queue *)queue)->uses[0].marker;
+
+	results[0] = p2pdma_queue_finish(queue, 1);
+	results[1] = p2pdma_queue_signal(queue, marker, 0);
+	return results;
+}
+
+static void adopted_streams_keep_one_order(void **state)
+{
+	const CUstream streams[] = { new_stream(), NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD };
+	struct p2pdma_marker *in = new_marker(gpu), *out = new_marker(gpu);
+	struct p2pdma_queue *queue;
+	uint32_t *out_pointer;
+	pthread_t thread;
+	void *results;
+
+	assert_ok(p2pdma_cuda_get_marker_pointer(gpu, out, &out_pointer));
+	for (uint32_t i = 0; i < ARRAY_SIZE(streams); i++) {
+		assert_ok(p2pdma_cuda_adopt_stream(gpu, streams[i], &queue));
+		assert_ptr_equal(p2pdma_cuda_get_stream(queue), streams[i] ?: CU_STREAM_LEGACY);
+		assert_ok(p2pdma_queue_wait(queue, in, i + 1));
+		raw(cuStreamWriteValue32_v2, streams[i], (uintptr_t)out_pointer, i + 1, 0);
+		assert_waiting(queue);
+		assert_marker(out, i);
+		if (streams[i] == CU_STREAM_PER_THREAD) {
+			assert_ok(p2p_thread_start(&thread, use_from_another_thread, queue));
+			pthread_join(thread, &results);
+			assert_memory_equal(results, ((int[]){ -ETIMEDOUT, -EINVAL }),
+					    2 * sizeof(int));
+		}
+		assert_ok(p2pdma_marker_signal(in, i + 1));
+		assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+		assert_marker(out, i + 1);
+		p2pdma_queue_close(queue);
+	}
+}
+
+static void closing_releases_a_wait_with_or_without_a_window(void **state)
+{
+	struct p2pdma_buffer *wrapped = new_wrap(new_allocation(4096), 4096);
+	struct p2pdma_marker *markers[2] = { new_marker(gpu) };
+	struct p2pdma_queue *queue;
+
+	assert_ok(p2pdma_marker_open_at(wrapped, 8, &markers[1]));
+	for (size_t i = 0; i < ARRAY_SIZE(markers); i++) {
+		assert_ok(p2pdma_marker_signal(markers[i], 4));
+		assert_ok(p2pdma_queue_open(gpu, &queue));
+		assert_ok(p2pdma_queue_wait(queue, markers[i], 5));
+		assert_ok(p2pdma_queue_copy(queue, wrapped, 100, wrapped, 200, 100));
+		assert_waiting(queue);
+		p2pdma_queue_close(queue);
+		assert_marker(markers[i], 4);
+	}
+	p2pdma_marker_close(markers[1]);
+}
+
+struct flood {
+	struct p2pdma_queue *queue;
+	struct p2pdma_buffer *registers;
+	atomic_int queued;
+	int result;
+};
+
+static void *flood_queue(void *data)
+{
+	struct flood *flood = data;
+
+	while (!(flood->result = p2pdma_queue_doorbell(flood->queue, flood->registers, 0, 1)))
+		flood->queued++;
+	return NULL;
+}
+
+/* About a thousand operations behind a wait block their caller inside the driver. */
+static void a_revoke_frees_a_queue_and_the_thread_that_filled_it(void **state)
+{
+	struct card *card = new_card();
+	struct p2pdma_buffer *buffer = new_buffer(gpu, 8);
+	struct p2pdma_marker *marker = new_marker(gpu);
+	struct flood flood = { new_queue(), import_range(new_bar(card, 0), 0, 4) };
+	pthread_t thread;
+
+	new_marker_mapping(marker, card);
+	assert_ok(p2pdma_buffer_write(buffer, 0, "survives", 8));
+	assert_ok(p2pdma_queue_wait(flood.queue, marker, 1));
+	assert_ok(p2p_thread_start(&thread, flood_queue, &flood));
+	for (int seen = -1; seen != flood.queued || !seen; usleep(10000))
+		seen = flood.queued;
+
+	assert_ok(p2pdma_peer_revoke(card->peer));
+	pthread_join(thread, NULL);
+	assert_int_equal(flood.result, -ENODEV);
+	assert_fails(p2pdma_queue_finish(flood.queue, PATIENCE_MS), ENODEV, "peer-revoked");
+	assert_null(p2pdma_cuda_get_pointer(flood.registers));
+	assert_false(has_retired_pages());
+	assert_marker(marker, 0);
+	assert_holds(buffer, 0, "survives", 8);
+	p2pdma_buffer_close(flood.registers);
+}
+
+/* Everything that is new here: each would hang, had it to wait for the context. */
+static void work_beside_a_wait(void)
+{
+	struct p2pdma_bar *bar = new_bar(new_card(), P2PDMA_SOFT_MEMORY_BAR);
+	struct p2pdma_pitched_copy shape = { sizeof(shape), .width = MIB };
+	const uint8_t *bytes = new_bytes(MIB, 1);
+	struct p2pdma_buffer *buffer, *host;
+	struct p2pdma_queue *queue;
+
+	assert_ok(p2pdma_buffer_alloc(gpu, MIB, NULL, &buffer));
+	assert_ok(p2pdma_buffer_alloc(new_device("memfd"), MIB, NULL, &host));
+	assert_ok(p2pdma_buffer_write(buffer, 0, bytes, MIB));
+	assert_ok(p2pdma_queue_open(gpu, &queue));
+	shape.to.buffer = host;
+	shape.from.buffer = buffer;
+	assert_ok(p2pdma_queue_copy_pitched(queue, &shape));
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+	assert_holds(host, 0, bytes, MIB);
+
+	lose_patience();
+	p2pdma_queue_close(queue);
+	p2pdma_buffer_close(host);
+	for (int i = 0; i < 12; i++)
+		p2pdma_buffer_close(import_range(bar, 0, 4096));
+	assert_string_equal(logged, "gpu-busy");
+	assert_true(has_retired_pages());
+	assert_holds(buffer, 0, bytes, MIB);
+	p2pdma_buffer_close(buffer);
+	*logged = 0;
+	p2p_cuda_gpu_of(gpu)->patience_ms = PATIENCE_MS;
+}
+
+static void nothing_hangs_beside_a_queue_that_waits(void **state)
+{
+	struct p2pdma_marker *marker = new_marker(gpu);
+	struct p2pdma_queue *queue = new_queue();
+
+	assert_ok(p2pdma_queue_wait(queue, marker, 1));
+	work_beside_a_wait();
+	assert_waiting(queue);
+	assert_ok(p2pdma_marker_signal(marker, 1));
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+}
+
+static void nothing_hangs_beside_the_callers_own_wait(void **state)
+{
+	struct p2pdma_marker *marker = new_marker(gpu);
+	CUstream stream = new_stream();
+	uint32_t *word;
+
+	if (!driver.cuCtxRecordEvent)
+		skip_because("only drivers for CUDA 12.5 and later show the caller's work");
+	assert_ok(p2pdma_cuda_get_marker_pointer(gpu, marker, &word));
+	raw(cuStreamWaitValue32_v2, stream, (uintptr_t)word, 1, 0);
+	work_beside_a_wait();
+	assert_int_equal(try_raw(cuStreamQuery, stream), CUDA_ERROR_NOT_READY);
+	assert_ok(p2pdma_marker_signal(marker, 1));
+	raw(cuStreamSynchronize, stream);
+}
+
+static void a_crowd_of_waits_is_explained_and_can_be_released(void **state)
+{
+	struct p2pdma_buffer *wrapped = new_wrap(new_allocation(8), 8);
+	struct p2pdma_marker *marker = new_marker(gpu);
+	struct p2pdma_queue *queues[40];
+
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+		/* Five are enough to be asked about, and leave channels free. */
+		if (i == 5)
+			assert_ok(p2pdma_buffer_write(wrapped, 0, "in time", 8));
+		queues[i] = new_queue();
+		assert_ok(p2pdma_queue_wait(queues[i], marker, 1));
+	}
+	assert_waiting(queues[0]);
+	lose_patience();
+	assert_fails(p2pdma_buffer_write(wrapped, 0, "refused", 8), EBUSY, "too-many-waits");
+	p2p_cuda_gpu_of(gpu)->patience_ms = PATIENCE_MS;
+	assert_ok(p2pdma_marker_signal(marker, 1));
+	assert_holds(wrapped, 0, "in time", 8);
+}
+
+/* As on GPUs before Hopper, which this one is made to pass for. */
+static void the_cpu_flushes_behind_a_queues_wait(void **state)
+{
+	struct p2pdma_marker *marker = new_marker(gpu), *done = new_marker(gpu);
+	struct p2pdma_queue *queue = new_queue();
+	struct card *card = new_card();
+	uint32_t *word;
+
+	p2p_cuda_gpu_of(gpu)->flush = P2P_CUDA_FLUSH_BY_CPU;
+	assert_ok(p2pdma_queue_wait(queue, marker, 1));
+	assert_ok(p2pdma_queue_signal(queue, done, 1));
+	assert_waiting(queue);
+	card_signal(card, new_marker_mapping(marker, card), 1);
+	assert_ok(p2pdma_marker_wait(done, 1, PATIENCE_MS));
+	assert_ok(p2pdma_cuda_get_marker_pointer(gpu, marker, &word));
+	assert_finding("flush-needed", "before its data");
+}
+
+int run_queue_cases(void)
+{
+	const struct CMUnitTest queues[] = {
+		cuda_test(the_round_trip_of_every_back_end),
+		cuda_test(the_rings_of_every_back_end),
+		cuda_test(waits_are_right_across_the_wrap),
+		cuda_test(a_doorbell_writes_its_register_alone),
+		cuda_test(adopted_streams_keep_one_order),
+		cuda_test(closing_releases_a_wait_with_or_without_a_window),
+		cuda_test(a_revoke_frees_a_queue_and_the_thread_that_filled_it),
+		cuda_test(nothing_hangs_beside_a_queue_that_waits),
+		cuda_test(nothing_hangs_beside_the_callers_own_wait),
+		cuda_test(a_crowd_of_waits_is_explained_and_can_be_released),
+		cuda_test(the_cpu_flushes_behind_a_queues_wait),
+	};
+
+	return cmocka_run_group_tests(queues, NULL, NULL);
+}

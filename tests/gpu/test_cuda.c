@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT
+/* The cases of tests/cuda/, on the first NVIDIA GPU. */
+#include "tests/cuda/fixture.h"
+
+int main(int argc, char **argv)
+{
+	if (!use_real_gpu())
+		return 0;
+	if (argc > 1)
+		return serve_shared_buffer(argv + 1);
+	return run_memory_cases() + run_copy_cases() + run_queue_cases();
+}
