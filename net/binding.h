@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef P2P_BINDING_H
+#define P2P_BINDING_H
+
+#include "net/netlink.h"
+#include "net/nic.h"
+
+/* Where fragments that landed in host memory wait for their queue. */
+struct p2p_staging {
+	pthread_mutex_t lock;
+	struct p2pdma_buffer *buffer;
+	uint64_t used;
+};
+
+struct p2pdma_binding {
+	struct p2p_object object;
+	struct p2pdma_buffer *buffer;
+	struct p2p_netlink netlink; /* the queues stay bound for as long as it is open */
+	uint32_t id;		    /* the kernel's */
+	struct p2p_staging staging;
+};
+
+/* A binding that has no queue yet. Closed with p2pdma_binding_close(). */
+int p2p_binding_new(struct p2pdma_buffer *buffer, struct p2pdma_binding **binding);
+
+#endif

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "net/nic.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "core/diagnose/refusal.h"
+#include "core/machine/sysfs.h"
+
+static const char *class_of(enum p2pdma_nic_kind kind)
+{
+	return kind == P2PDMA_NIC_RDMA ? "/sys/class/infiniband" : "/sys/class/net";
+}
+
+/* The device is a PCI function, or its child, as virtio devices and sub-functions are. */
+static void find_function(char *device_path, struct p2p_nic *nic)
+{
+	char address[P2P_PCI_ADDRESS_SIZE];
+
+	for (int level = 0; level < 2; level++) {
+		char *slash = strrchr(device_path, '/');
+
+		if (!slash)
+			return;
+		if (p2p_pci_address_parse(slash + 1, address) && !strcmp(slash + 1, address)) {
+			memcpy(nic->pci_address, address, sizeof(address));
+			return;
+		}
+		*slash = '\0';
+	}
+}
+
+int p2p_nic_read(const char *root, enum p2pdma_nic_kind kind, const char *name, struct p2p_nic *nic)
+{
+	const char *class = class_of(kind);
+	char link[PATH_MAX], device_path[PATH_MAX];
+	int result;
+
+	*nic = (struct p2p_nic){ 0 };
+	if (!*name || strlen(name) >= sizeof(nic->name) || strchr(name, '/') ||
+	    !strcmp(name, ".") || !strcmp(name, ".."))
+		return p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, NULL, "\"%.80s\" is not a NIC's name",
+				name);
+	snprintf(nic->name, sizeof(nic->name), "%s", name);
+	nic->listed = p2p_sysfs_exists(root, "%s/%s/.", class, name);
+
+	snprintf(link, sizeof(link), "%s%s/%s/device", root, class, name);
+	if (!realpath(link, device_path))
+		return errno == ENOMEM ? p2p_fail_memory() : 0;
+	nic->has_device = true;
+	find_function(device_path, nic);
+
+	result = p2p_sysfs_link(nic->driver, sizeof(nic->driver), link, "/driver");
+	if (p2p_sysfs_starved(result))
+		return p2p_fail_system(-result, name, "reading %s/driver", link);
+	return 0;
+}
+
+static int could_be_nic(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && strlen(entry->d_name) < P2PDMA_NIC_NAME_SIZE;
+}
+
+int p2p_nic_list(const char *root, enum p2pdma_nic_kind kind, struct p2p_nic **nics, size_t *count)
+{
+	struct dirent **entries;
+	char folder[PATH_MAX];
+	int found, result = 0;
+
+	*nics = NULL;
+	*count = 0;
+	snprintf(folder, sizeof(folder), "%s%s", root, class_of(kind));
+	found = scandir(folder, &entries, could_be_nic, versionsort);
+	if (found < 0)
+		return errno == ENOENT ? 0 : p2p_fail_system(errno, NULL, "reading %s", folder);
+
+	*nics = calloc((size_t)found + 1, sizeof(**nics));
+	if (!*nics)
+		result = p2p_fail_memory();
+	for (int i = 0; i < found; i++) {
+		if (!result)
+			result = p2p_nic_read(root, kind, entries[i]->d_name, &(*nics)[*count]);
+		if (!result && (*nics)[*count].listed)
+			++*count;
+		free(entries[i]);
+	}
+	free(entries);
+
+	if (result) {
+		free(*nics);
+		*nics = NULL;
+		*count = 0;
+	}
+	return result;
+}
+
+bool p2p_nic_is_mlx5(const struct p2p_nic *nic)
+{
+	return !strncmp(nic->driver, "mlx5_core", strlen("mlx5_core"));
+}
+
+static bool is_behind_bar(const struct p2pdma_buffer *buffer)
+{
+	return buffer->info.placement == P2PDMA_PLACEMENT_DEVICE &&
+	       !buffer->device->info.unified_memory;
+}
+
+int p2p_nic_check_path(const struct p2p_nic *nic, const struct p2pdma_buffer *buffer,
+		       enum p2pdma_access access, uint64_t flags)
+{
+	struct p2p_traffic traffic = {
+		.initiator = nic->pci_address,
+		.target = buffer->device->pci_address,
+		.bar = -1,
+		.access = access,
+	};
+
+	if (flags & P2PDMA_NIC_IGNORE_PATH || !is_behind_bar(buffer) || !*traffic.initiator ||
+	    !*traffic.target)
+		return 0;
+	return p2p_traffic_check(buffer->object.context->root, &traffic);
+}
+
+bool p2p_buffer_may_move(const struct p2pdma_buffer *buffer)
+{
+	return is_behind_bar(buffer) && !strncmp(buffer->device->name, "drm:", strlen("drm:"));
+}
+
+int p2p_nic_refuse_move(const struct p2p_nic *nic, const struct p2pdma_buffer *buffer,
+			const char *because, uint64_t flags)
+{
+	bool allowed = flags & P2PDMA_NIC_ALLOW_HOST;
+
+	p2p_diagnosis_add(p2p_thread_diagnosis(),
+			  allowed ? P2PDMA_SEVERITY_WARNING : P2PDMA_SEVERITY_ERROR,
+			  P2P_HOST_PLACEMENT, buffer->device->name,
+			  "the driver of %s moves the buffer to system RAM for %s, because %s",
+			  buffer->device->name, nic->name, because);
+	p2p_suggest("Use RDMA on a kernel with CONFIG_PCI_P2PDMA, or accept RAM with "
+		    "P2PDMA_NIC_ALLOW_HOST.");
+	return allowed ? 0 : -EXDEV;
+}
+
+bool p2p_is_capable(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
