@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 
-P2PBENCH_SOURCES := $(sort $(wildcard tools/p2pbench/*.c tools/p2pbench/*/*.c tools/common/*.c))
+P2PBENCH_SOURCES := $(sort $(wildcard tools/p2pbench/*.c tools/p2pbench/*/*.c))
 BUILD_PACKAGES += libjansson-dev
 
-$(B)/p2pbench: $(call objects,$(P2PBENCH_SOURCES)) $(INTERNAL)
+$(B)/p2pbench: $(call objects,$(P2PBENCH_SOURCES)) $(TOOLS_COMMON) $(INTERNAL)
 	$(call link,-ljansson -lm $(LIBRARY_LIBS))
 
 all unit-programs gpu-programs: $(B)/p2pbench

@@ -71,7 +71,7 @@ struct p2pdma_verifier_counts {
 	uint64_t ranges;
 };
 
-/** A kind's name, such as "zero-to-boundary", which is also its finding's code. NULL if none. */
+/** A kind's name, such as "bit-flip"; its finding is `damage-bit-flip`. NULL past the last. */
 const char *p2pdma_damage_kind_name(enum p2pdma_damage_kind kind);
 
 /** Make a verifier. It counts its transfers, and learns from them where zeros tend to end. */

@@ -3,13 +3,12 @@
 #ifndef P2PBENCH_COMMAND_H
 #define P2PBENCH_COMMAND_H
 
-#include "core/util.h"
+#include "tools/common/terminal.h"
 
-enum {
-	STATUS_GOOD,
-	STATUS_BAD,	/* damage, or a finding of severity error */
-	STATUS_TROUBLE, /* bad usage or unreadable input */
-};
+#define STATUS_GOOD    EXIT_CLEAN
+#define STATUS_BAD     EXIT_FINDINGS
+#define STATUS_TROUBLE EXIT_TROUBLE
+#define trouble	       complain
 
 struct command {
 	const char *name;      /* one word, or two: "verify send" */
@@ -27,11 +26,10 @@ extern const struct command verify_command __attribute__((weak));
 extern const struct command verify_receive_command __attribute__((weak));
 extern const struct command verify_send_command __attribute__((weak));
 
-/* Both print "p2pbench NAME: <text>" and give STATUS_TROUBLE. */
-int trouble(const char *format, ...) P2P_PRINTF(1, 2);
-int bad_usage(const char *format, ...) P2P_PRINTF(1, 2);
+/* Complains, and points to --help. Returns EXIT_TROUBLE. */
+#define bad_usage(...) (complain(__VA_ARGS__), suggest_help())
 
-/* Points to --help, for when getopt_long() has complained already. Gives STATUS_TROUBLE. */
+/* For when getopt_long() has complained already. Returns EXIT_TROUBLE. */
 int suggest_help(void);
 
 #endif

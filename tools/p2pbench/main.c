@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include <p2pdma/p2pdma.h>
@@ -14,37 +13,10 @@ static const struct command *const commands[] = {
 
 static char program[64] = "p2pbench";
 
-static void P2P_PRINTF(1, 0) complain(const char *format, va_list arguments)
-{
-	fprintf(stderr, "%s: ", program);
-	vfprintf(stderr, format, arguments);
-	fputc('\n', stderr);
-}
-
-int trouble(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	complain(format, arguments);
-	va_end(arguments);
-	return STATUS_TROUBLE;
-}
-
 int suggest_help(void)
 {
 	fprintf(stderr, "Try '%s --help'.\n", program);
-	return STATUS_TROUBLE;
-}
-
-int bad_usage(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	complain(format, arguments);
-	va_end(arguments);
-	return suggest_help();
+	return EXIT_TROUBLE;
 }
 
 /* In the form that help2man reads. */
@@ -87,7 +59,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
 		if (is_option(argv[i], "-h", "--help")) {
 			printf("Usage: %s %s\n\n%s", program, command->arguments, command->help);
-			return STATUS_GOOD;
+			return EXIT_CLEAN;
 		}
 	}
 	argv[0] = program;
@@ -103,11 +75,11 @@ static int run(int argc, char **argv)
 		return bad_usage("name a command: speed, verify, diff or compare");
 	if (is_option(argv[1], "-h", "--help") || !strcmp(argv[1], "help")) {
 		print_help();
-		return STATUS_GOOD;
+		return EXIT_CLEAN;
 	}
 	if (is_option(argv[1], "-V", "--version")) {
-		printf("p2pbench %s\n", P2PDMA_VERSION);
-		return STATUS_GOOD;
+		printf("p2pbench %s\n", p2pdma_version());
+		return EXIT_CLEAN;
 	}
 
 	snprintf(two_words, sizeof(two_words), "%s %s", argv[1], argc > 2 ? argv[2] : "");
@@ -123,9 +95,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = run(argc, argv);
-
-	if (fflush(stdout) || ferror(stdout))
-		return trouble("cannot write the output: %s", strerror(errno));
-	return status;
+	/* Complaints begin with the command's name. */
+	program_invocation_short_name = program;
+	return finish_output(run(argc, argv));
 }

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A slip by n bytes damages at least n, so the search goes no further than the damage does. It
+ * widens by steps, which keeps the whole linear: a wide search is paid for by the bytes it settles.
+ */
+#include "core/verify/slip.h"
+
+#include <string.h>
+
+#define FIRST_REACH 64
+
+/* Varied intact bytes that end a span, and that part two slips. */
+#define SPAN_GAP 256
+#define SLIP_GAP 16
+
+/* Evidence for a slip is a wrong byte that it explains, unlike the one that it explained last. */
+#define EVIDENCE_IF_WHOLE 3 /* where it explains all of the damage */
+#define EVIDENCE_ENOUGH	  16
+#define EVIDENCE_CERTAIN  64
+
+struct search {
+	const struct p2p_view *view;
+	enum p2p_survey survey;
+
+	size_t scanned;
+	size_t gap;
+	size_t damage_end;
+	bool whole; /* .damage_end is final */
+
+	struct p2p_slip best;
+	size_t best_evidence;
+};
+
+/* The two sides, named for where the same data stands in each. */
+struct sides {
+	const uint8_t *early;
+	const uint8_t *late;
+	size_t early_size;
+	size_t late_size;
+};
+
+static struct sides sides_of(const struct p2p_view *view, bool lost)
+{
+	if (lost)
+		return (struct sides){ view->received, view->expected, view->received_size,
+				       view->expected_size };
+	return (struct sides){ view->expected, view->received, view->expected_size,
+			       view->received_size };
+}
+
+static size_t overlap(const struct sides *sides, size_t distance)
+{
+	return p2p_min(sides->early_size, sides->late_size - p2p_min(distance, sides->late_size));
+}
+
+size_t p2p_common_prefix(const uint8_t *a, const uint8_t *b, size_t size)
+{
+	size_t same = 0;
+
+	while (size - same >= 512 && !memcmp(a + same, b + same, 512))
+		same += 512;
+	while (size - same >= 8 && !memcmp(a + same, b + same, 8))
+		same += 8;
+	while (same < size && a[same] == b[same])
+		same++;
+	return same;
+}
+
+/* Runs and short repeats look the same after a slip, so they do not show that it has ended. */
+static bool is_varied(const struct p2p_view *view, size_t at)
+{
+	const uint8_t *byte = view->expected + at;
+
+	return at + 4 >= view->expected_size ||
+	       (*byte != byte[1] && *byte != byte[2] && *byte != byte[3] && *byte != byte[4]);
+}
+
+static void scan_damage(struct search *search, size_t reach)
+{
+	const struct p2p_view *view = search->view;
+	bool is_cluster = search->survey == P2P_SURVEY_CLUSTER;
+	size_t enough = is_cluster ? P2P_CLUSTER_GAP : SPAN_GAP;
+	size_t limit = p2p_min(reach, p2p_view_size(view));
+	size_t end = search->damage_end;
+	size_t at = search->scanned;
+	size_t gap = search->gap;
+
+	for (; at < limit && gap < enough; at++) {
+		if (view->expected[at] != view->received[at]) {
+			end = at + 1;
+			gap = 0;
+		} else {
+			gap += is_cluster || is_varied(view, at);
+		}
+	}
+	search->scanned = at;
+	search->gap = gap;
+	search->damage_end = end;
+	search->whole = gap == enough || at == p2p_view_size(view) ||
+			(at == P2P_MAX_SLIP && end < P2P_MAX_SLIP / 2);
+}
+
+/* Weighs one candidate, looking at no more than @effort bytes. Returns how many it did look at. */
+static size_t weigh(struct search *search, const struct sides *sides, struct p2p_slip slip,
+		    size_t effort)
+{
+	const struct p2p_view *view = search->view;
+	size_t limit = p2p_min(overlap(sides, slip.distance), slip.start + effort);
+	size_t evidence = 0;
+	size_t at = slip.start;
+	int last = -1;
+
+	for (; at < limit && evidence < EVIDENCE_CERTAIN; at++) {
+		size_t landed = slip.lost ? at : at + slip.distance;
+		uint8_t byte = sides->early[at];
+
+		if (byte != sides->late[at + slip.distance])
+			break;
+		if (byte != last &&
+		    (landed >= view->expected_size || byte != view->expected[landed])) {
+			evidence++;
+			last = byte;
+		}
+	}
+
+	bool explains_all = search->whole && at + slip.distance >= search->damage_end;
+
+	if (evidence > search->best_evidence &&
+	    evidence >= (explains_all ? EVIDENCE_IF_WHOLE : EVIDENCE_ENOUGH)) {
+		search->best = slip;
+		search->best.verified = at;
+		search->best_evidence = evidence;
+	}
+	return at - slip.start;
+}
+
+/* Looks for the data at @anchor of one side up to @reach further on in the other. */
+static void probe_side(struct search *search, size_t anchor, size_t reach, bool lost)
+{
+	struct sides sides = sides_of(search->view, lost);
+	size_t limit = p2p_min(anchor + reach / 2 + 2, sides.early_size);
+	size_t effort = 4 * reach;
+	const uint8_t *hit;
+	size_t start, key;
+
+	/* A run matches anywhere, so start where the data changes, from a byte that is rare. */
+	if (anchor + 1 >= limit)
+		return;
+	start = anchor + p2p_common_prefix(sides.early + anchor, sides.early + anchor + 1,
+					   limit - anchor - 1);
+	if (start + 1 == limit)
+		return;
+	key = start > anchor || !sides.early[start] ? start + 1 : start;
+
+	limit = p2p_min(key + reach + 1, sides.late_size);
+	for (size_t next = key + 1; next < limit && search->best_evidence < EVIDENCE_CERTAIN;
+	     next = (size_t)(hit - sides.late) + 1) {
+		struct p2p_slip slip = { .start = start, .lost = lost };
+
+		hit = memchr(sides.late + next, sides.early[key], limit - next);
+		if (!hit)
+			return;
+		slip.distance = (size_t)(hit - sides.late) - key;
+		effort -= weigh(search, &sides, slip, effort);
+		if (!effort)
+			return;
+	}
+}
+
+static void probe(struct search *search, size_t anchor, size_t reach)
+{
+	probe_side(search, anchor, reach, false);
+	probe_side(search, anchor, reach, true);
+}
+
+static void find_start(const struct p2p_view *view, struct p2p_slip *slip)
+{
+	struct sides sides = sides_of(view, slip->lost);
+	size_t intact = 0;
+
+	while (slip->start &&
+	       sides.early[slip->start - 1] == sides.late[slip->start - 1 + slip->distance])
+		slip->start--;
+
+	/* Damage right before it, too short to tell, is most likely an earlier slip. */
+	if (slip->start >= EVIDENCE_ENOUGH)
+		return;
+	for (size_t at = 0; at < slip->start; at++)
+		intact += view->expected[at] == view->received[at];
+	if (!intact)
+		slip->start = 0;
+}
+
+/* How far a slip can go that causes the whole damage: also into what only the longer side has. */
+static size_t longest_slip(const struct search *search)
+{
+	const struct p2p_view *view = search->view;
+
+	if (search->scanned == p2p_view_size(view) && search->gap < P2P_CLUSTER_GAP)
+		return p2p_min(p2p_max(view->expected_size, view->received_size), P2P_MAX_SLIP);
+	return search->damage_end;
+}
+
+size_t p2p_slip_find(const struct p2p_view *view, enum p2p_survey survey, struct p2p_slip *slip)
+{
+	struct search search = { .view = view, .survey = survey };
+
+	for (size_t reach = FIRST_REACH; reach <= P2P_MAX_SLIP && !search.best.distance;
+	     reach *= 4) {
+		scan_damage(&search, reach);
+		if (search.whole)
+			break;
+		probe(&search, 0, reach);
+		if (!search.best.distance)
+			probe(&search, reach, reach);
+	}
+
+	if (search.whole && longest_slip(&search) > EVIDENCE_IF_WHOLE) {
+		probe(&search, 0, p2p_max(longest_slip(&search), FIRST_REACH));
+		for (size_t rest = search.damage_end / 2;
+		     rest >= EVIDENCE_ENOUGH && !search.best.distance; rest /= 2)
+			probe(&search, search.damage_end - rest, rest);
+	}
+
+	*slip = search.best;
+	if (!slip->distance)
+		return search.scanned;
+	find_start(view, slip);
+	return slip->start;
+}
+
+size_t p2p_slip_follow(const struct p2p_view *view, const struct p2p_slip *slip)
+{
+	struct sides sides = sides_of(view, slip->lost);
+	size_t size = overlap(&sides, slip->distance);
+
+	return size ? p2p_common_prefix(sides.early, sides.late + slip->distance, size) : 0;
+}
+
+bool p2p_slip_has_ended(const struct p2p_view *view)
+{
+	size_t varied = 0;
+
+	for (size_t at = 0; at < p2p_view_size(view) && view->expected[at] == view->received[at];
+	     at++) {
+		varied += is_varied(view, at);
+		if (varied == SLIP_GAP)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* What many ranges show together: where zeros end, and the findings. */
+#ifndef P2P_TALLY_H
+#define P2P_TALLY_H
+
+#include "core/diagnose/diagnosis.h"
+#include "core/verify/classify.h"
+
+#define P2P_DAMAGE_KINDS (P2PDMA_DAMAGE_OTHER + 1)
+
+/* All zeros is empty, here and below. */
+struct p2p_zero_ends {
+	uint64_t by_phase[P2P_CACHE_LINE]; /* ranges, by their end's address modulo a line */
+	uint64_t whole_words; /* of those at odd multiples of 8, how many are as long */
+};
+
+struct p2p_kind_tally {
+	uint64_t ranges;
+	uint64_t bytes;
+	uint64_t longest;
+	struct p2pdma_damage first;
+};
+
+struct p2p_tally {
+	struct p2p_kind_tally kinds[P2P_DAMAGE_KINDS];
+	uint64_t boundary_bits; /* the addresses at which zeros met a boundary, ORed */
+};
+
+void p2p_zero_ends_add(struct p2p_zero_ends *ends, const struct p2p_range *range);
+
+/* 64, or a smaller power of two at which many ranges end. */
+unsigned int p2p_zero_ends_boundary(const struct p2p_zero_ends *ends);
+
+/* Gives zeros that reach a multiple of @boundary their final kind and size. */
+void p2p_range_settle(struct p2p_range *range, unsigned int boundary);
+
+void p2p_tally_add(struct p2p_tally *tally, const struct p2p_range *range);
+
+/* One error for each kind. @device may be NULL. */
+void p2p_tally_report(const struct p2p_tally *tally, const struct p2p_zero_ends *ends,
+		      const char *device, struct p2pdma_diagnosis *diagnosis);
+
+#endif
