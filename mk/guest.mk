@@ -3,7 +3,7 @@
 # says how to write one.
 
 GUEST_KERNELS ?= $(B)/kernels
-GUEST_PACKAGES += qemu-system-x86 busybox-static cpio kmod libelf-dev xz-utils zstd
+GUEST_PACKAGES += qemu-system-x86 cpio kmod libelf-dev xz-utils zstd
 
 GUEST_BOOTS = $(call selected,tests/guest/boots/*.sh)
 GUEST_TESTS = $(basename $(wildcard $(patsubst %,tests/guest/%.c,\
@@ -25,3 +25,19 @@ run-guest:
 	@$(MAKE) $(PARALLEL) all guest-programs $(DOUBLES) $(GUEST_TESTS:%=$(B)/%)
 	@printf '%s\n' $(GUEST_BOOTS) | \
 		xargs -r -n 1 -P 2 tests/guest/harness/boot $(B) $(GUEST_KERNELS) $(RESULTS)/guest
+
+LINT_PACKAGES += kmod libelf-dev xz-utils zstd
+MODULE_FOLDERS = fpga/kmod $(wildcard tests/guest/modules/*)
+
+.PHONY: lint-modules
+lint-all: lint-modules
+lint-modules:
+	@if tests/guest/harness/fetch-kernel newest $(GUEST_KERNELS); then \
+		$(MAKE) $(MODULE_FOLDERS:%=tidy-module/%); \
+	else \
+		echo "Without a kernel's headers, the modules are not checked."; \
+		[ "$(REQUIRE_GUEST)" != 1 ]; \
+	fi
+
+tidy-module/%:
+	@tests/guest/harness/tidy-module $(GUEST_KERNELS)/newest $* $(B)/lint/$*
