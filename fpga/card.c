@@ -94,7 +94,7 @@ static int check_kind(const struct p2p_function *function, int index)
 			       "BAR %d is the upper half of the 64-bit BAR %d", index, index - 1);
 	else
 		ret = p2p_fail(ENXIO, P2P_NO_MEMORY_BAR, name, "the card has no BAR %d", index);
-	p2p_suggest("Choose one of the memory BARs that `p2pinfo show %s` lists.", name);
+	p2p_suggest("Choose one of the memory BARs that `p2pinfo list --all` shows.");
 	return ret;
 }
 

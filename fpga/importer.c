@@ -11,10 +11,12 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "core/deadline.h"
 #include "core/diagnose/rules.h"
 #include "fpga/card.h"
 
-#define NODE_FOLDER "/dev/p2pdma/"
+#define NODE_FOLDER	 "/dev/p2pdma/"
+#define RESET_TIMEOUT_MS 2000
 
 /* 0 or more, or a negative errno. */
 static int call(int fd, unsigned long request, void *argument)
@@ -155,11 +157,14 @@ int p2p_importer_start(struct p2p_importer *importer, const struct p2pdma_peer *
 		.flags = peer->options.flags & P2PDMA_PEER_STOP_DMA ? P2PDMA_START_STOP_DMA : 0,
 		.address_bits = peer->options.address_bits ? peer->options.address_bits : 64,
 	};
+	struct p2p_deadline deadline = p2p_deadline_after(RESET_TIMEOUT_MS);
 	int result;
 
 	if (importer->session >= 0)
 		return 0;
-	result = call(importer->node, P2PDMA_IOCTL_START, &request);
+	do
+		result = call(importer->node, P2PDMA_IOCTL_START, &request);
+	while (result == -EAGAIN && p2p_deadline_pause(&deadline));
 	if (result == -EACCES)
 		return p2p_fail(EACCES, P2P_NOT_PERMITTED, peer->name,
 				"the descriptor of " NODE_FOLDER "%s is not open for writing",
@@ -207,13 +212,12 @@ static int explain_refusal(const struct p2p_importer *importer,
 			"the exporter's addresses are not mapped for the card, or are too few");
 
 	/* Exporters do not say why, and a narrow mask fails them in several ways. */
-	if (result == -EIO || result == -ENOMEM) {
-		if (!(importer->info.flags & P2PDMA_CARD_TRANSLATED) && bits < 64)
-			p2p_report(WARNING, P2P_BOUNCE_BUFFER, peer->name,
-				   "the card's driver has set a DMA mask of %u bits, which may not "
-				   "reach this memory",
-				   bits);
-	}
+	if ((result == -EIO || result == -ENOMEM) && bits < 64 &&
+	    !(importer->info.flags & P2PDMA_CARD_TRANSLATED))
+		p2p_report(WARNING, P2P_BOUNCE_BUFFER, peer->name,
+			   "the card's driver has set a DMA mask of %u bits, which may not reach "
+			   "this memory",
+			   bits);
 	return p2p_fail(-result, P2P_EXPORTER_REFUSED, peer->name,
 			"the dma-buf of %s could not be mapped for the card: %s",
 			mapping->buffer->device->name, strerror(-result));

@@ -209,12 +209,18 @@ static void leave(struct entry *entry)
 /* Mapping for DMA makes vfio-pci fill in the CPU's page table, with no access to the BAR. */
 int p2p_vfio_bar_populate(struct p2pdma_bar *bar, const struct p2p_bar_view *view)
 {
-	struct entry entry;
-	int ret = enter(bar->peer, view->pages, view->length, P2PDMA_ACCESS_BOTH, &entry);
+	/* In pieces, since the BAR can be larger than all that the card's engine can address. */
+	for (size_t done = 0; done < view->length; done += LARGE_PAGE) {
+		struct entry entry;
+		int ret =
+			enter(bar->peer, (uint8_t *)view->pages + done,
+			      p2p_min(LARGE_PAGE, view->length - done), P2PDMA_ACCESS_BOTH, &entry);
 
-	if (!ret)
+		if (ret)
+			return ret;
 		leave(&entry);
-	return ret;
+	}
+	return 0;
 }
 
 static int enter_window(struct p2pdma_mapping *mapping, struct entry *entry)

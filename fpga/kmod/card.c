@@ -63,6 +63,8 @@ static void stop_mastering(struct p2pdma_card *card)
 {
 	u16 command;
 
+	if (!card->bound)
+		pci_notice(card->pdev, "p2pdma: bus mastering turned off, to release its memory\n");
 	pci_clear_master(card->pdev);
 	card->halted = true;
 	if (!pci_device_is_present(card->pdev))

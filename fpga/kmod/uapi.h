@@ -42,6 +42,7 @@ struct p2pdma_ioctl_info {
  * A bound card is a bus master while it has a session. What a STOP_DMA session leaves mapped stays
  * pinned until the card's last session ends, and is released after bus mastering is turned off.
  * A bound card is then reset, so that its engine does not resume for the next session.
+ * EAGAIN: that reset is still owed, and the kernel is busy with the card.
  */
 struct p2pdma_ioctl_start {
 	__u32 flags;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The kernel module's own interface, with bad and random arguments. */
+/* test_ioctl [SEED]: the kernel module's own interface, with bad and random arguments. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -231,6 +231,7 @@ static void only_some_cards_can_be_granted(void **state)
 #define SESSION_SLOT(n) (SLOT_BASE + NODES + (int)((n) % SESSIONS))
 #define DMABUF_SLOT(n)	(SLOT_BASE + NODES + SESSIONS + (int)((n) % DMABUFS))
 
+static uint64_t first_seed;
 static atomic_uint calls_made, successes[6];
 
 static void put_in_slot(int fd, int slot)
@@ -381,7 +382,6 @@ static void fill_slots(const struct bench *bench)
 /* Meanwhile the card is taken away and granted again, in both ways. */
 static void random_calls_from_several_threads(void **state)
 {
-	const char *seed = getenv("P2PDMA_TEST_SEED");
 	struct fuzzer fuzzers[THREADS];
 	pthread_t threads[THREADS];
 	struct bench bench;
@@ -393,8 +393,8 @@ static void random_calls_from_several_threads(void **state)
 			mmap(NULL, 2 * ARENA, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		require(arena != MAP_FAILED && !mprotect(arena, ARENA, PROT_READ | PROT_WRITE));
-		fuzzers[i] = (struct fuzzer){ (seed ? strtoull(seed, NULL, 0) : 1) * THREADS + i,
-					      arena, .last_session = SESSION_SLOT(0) };
+		fuzzers[i] = (struct fuzzer){ first_seed * THREADS + i, arena,
+					      .last_session = SESSION_SLOT(0) };
 		require(!pthread_create(&threads[i], NULL, fuzz, &fuzzers[i]));
 	}
 	for (unsigned int i = 1; i <= REGRANTS; i++) {
@@ -420,7 +420,7 @@ static void random_calls_from_several_threads(void **state)
 
 #define with_card(test) cmocka_unit_test_setup_teardown(test, set_up, check_resources)
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		with_card(structs_can_grow),
@@ -431,5 +431,6 @@ int main(void)
 		with_card(random_calls_from_several_threads),
 	};
 
+	first_seed = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

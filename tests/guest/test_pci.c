@@ -12,9 +12,11 @@
 #define IVSHMEM_MASK 0 /* a register that keeps what is written */
 
 static struct bench bench;
+static struct p2pdma_peer_options peer_options;
 
 static int set_up(void **state)
 {
+	peer_options = (struct p2pdma_peer_options){ sizeof(peer_options) };
 	bind_driver(EDU, NULL);
 	bind_driver(NVME, NULL);
 	count_resources(state);
@@ -32,7 +34,7 @@ static int tear_down(void **state)
 static void open_peer(const char *address)
 {
 	bench_disconnect(&bench);
-	assert_ok(p2pdma_peer_open(bench.context, address, NULL, &bench.peer));
+	assert_ok(p2pdma_peer_open(bench.context, address, &peer_options, &bench.peer));
 }
 
 static int map(void)
@@ -187,14 +189,14 @@ static void a_bounce_address_is_never_returned(void **state)
 	assert_finding("bounce-buffer", "32 bits");
 }
 
-static int map_vram(const char *address, uint32_t flags)
+static int map_vram(uint32_t flags)
 {
 	struct p2pdma_buffer *vram = wrap_vram(bench.context, 16 * MIB, VRAM_PIECE, flags);
 	int result;
 
 	bench_disconnect(&bench);
-	grant(address, BOUND);
-	open_peer(address);
+	grant(EDU, BOUND);
+	open_peer(EDU);
 	result = p2pdma_buffer_map(vram, bench.peer, NULL, &bench.mapping);
 	p2pdma_buffer_close(vram);
 	return result;
@@ -202,18 +204,22 @@ static int map_vram(const char *address, uint32_t flags)
 
 static void exporters_that_get_it_wrong(void **state)
 {
-	assert_fails(map_vram(EDU, VRAM_REFUSING), EOPNOTSUPP, "exporter-refused");
+	assert_fails(map_vram(VRAM_REFUSING), EOPNOTSUPP, "exporter-refused");
 	if (!is_translated()) {
-		assert_ok(map_vram(EDU, VRAM_STRAY));
+		assert_ok(map_vram(VRAM_STRAY));
 		assert_int_equal(p2pdma_mapping_get_info(bench.mapping)->placement,
 				 P2PDMA_PLACEMENT_UNKNOWN);
 		return;
 	}
-	assert_fails(map_vram(EDU, VRAM_STRAY), EIO, "exporter-refused");
-	assert_fails(map_vram(FAR_EDU, VRAM_RAW), EHOSTUNREACH, "raw-bar-addresses");
-	/* A real switch would deliver these. QEMU's does not. */
-	assert_ok(map_vram(EDU, VRAM_RAW));
+	assert_fails(map_vram(VRAM_STRAY), EIO, "exporter-refused");
+	assert_fails(map_vram(VRAM_RAW), EHOSTUNREACH, "raw-bar-addresses");
+
+	/* A real switch could deliver these, as the caller may know. */
+	peer_options.flags = P2PDMA_PEER_IGNORE_PATH;
+	assert_ok(map_vram(VRAM_RAW));
 	assert_finding("raw-bar-addresses", "BAR 2");
+	assert_int_equal(address_at(bench.mapping, 0),
+			 read_function(IVSHMEM).bars[2].address + 16 * MIB);
 }
 
 static void a_map_waits_for_the_exporter(void **state)
@@ -222,7 +228,7 @@ static void a_map_waits_for_the_exporter(void **state)
 	uint32_t word = 1;
 
 	assert_ok(p2pdma_buffer_write(view, 0, &word, sizeof(word)));
-	assert_ok(map_vram(EDU, VRAM_DYNAMIC | VRAM_LATE));
+	assert_ok(map_vram(VRAM_DYNAMIC | VRAM_LATE));
 	assert_ok(p2pdma_buffer_read(view, 0, &word, sizeof(word)));
 	assert_int_equal(word, 0);
 	p2pdma_buffer_close(view);

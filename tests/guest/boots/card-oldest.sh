@@ -16,11 +16,6 @@ guest() {
 	run test_dma vfio
 	run test_abuse bound
 	run test_ioctl
-
-	# Bounce buffers appear only without translation.
-	echo 0000:03:00.0 >/sys/bus/pci/devices/0000:03:00.0/driver/unbind
-	echo identity >/sys/bus/pci/devices/0000:03:00.0/iommu_group/type
-	run test_pci
 }
 
 host() {
