@@ -203,10 +203,12 @@ int p2p_tcp_judge(const struct p2p_tcp_facts *facts, const struct p2p_tcp_questi
 	judge_rss(&verdict);
 	judge_steering(&verdict);
 	judge_corruption(&verdict);
-	if (!question->kernel_asked)
+	if (!question->kernel_asked) {
 		remark(&verdict, P2PDMA_SEVERITY_NOTE, P2P_TCP_DRIVER,
 		       "only a bind tells whether %s in Linux %s can give a queue device memory",
 		       facts->nic.driver, facts->kernel.release);
+		suggest(&verdict, "Try one with `p2pbench verify receive`.");
+	}
 	return verdict.result;
 }
 
@@ -216,5 +218,5 @@ bool p2p_tcp_would_harm(const struct p2p_tcp_facts *facts, const uint32_t *queue
 
 	for (size_t i = 0; i < count; i++)
 		shared |= gets_other_traffic(facts, queues[i]);
-	return facts->header_split == P2P_NO || (facts->header_split == P2P_YES && shared);
+	return facts->header_split != P2P_YES || shared;
 }

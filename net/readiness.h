@@ -42,7 +42,10 @@ struct p2p_tcp_question {
 int p2p_tcp_judge(const struct p2p_tcp_facts *facts, const struct p2p_tcp_question *question,
 		  struct p2pdma_diagnosis *findings);
 
-/* Would the kernel take this bind, and then lose traffic? It checks neither RSS nor the split. */
+/*
+ * Could asking for this bind do harm? Linux 6.12 checks neither RSS nor the split, and it maps the
+ * buffer before it looks at the driver, which for virtio-net ends in a stack trace.
+ */
 bool p2p_tcp_would_harm(const struct p2p_tcp_facts *facts, const uint32_t *queues, size_t count);
 
 #endif

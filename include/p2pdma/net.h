@@ -25,7 +25,7 @@ struct p2pdma_registration;
 /* For the options of a registration or a binding. */
 #define P2PDMA_NIC_IGNORE_PATH	(1u << 0) /* go ahead over a path that looks blocked */
 #define P2PDMA_NIC_ALLOW_HOST	(1u << 1) /* accept GPU memory that its driver moves to RAM */
-#define P2PDMA_NIC_IGNORE_SETUP (1u << 2) /* bind, although other traffic would break */
+#define P2PDMA_NIC_IGNORE_SETUP (1u << 2) /* bind, whatever the NIC's settings say */
 
 enum p2pdma_nic_kind {
 	P2PDMA_NIC_RDMA, /* an RDMA device, such as "mlx5_0" */
