@@ -2,6 +2,12 @@
 # NICs and capture cards. The library takes only headers from these packages.
 
 BUILD_PACKAGES += libibverbs-dev libmnl-dev
+GUEST_PACKAGES += ethtool iproute2
+
+$(B)/examples/many_senders: EXAMPLE_LIBS += -libverbs
+guest-programs: $(B)/examples/many_senders $(B)/examples/v4l2_capture
+$(B)/tests/guest/test_rdma: TEST_LIBS += -libverbs
+$(B)/tests/guest/test_tcp: TEST_LIBS += $(WRAPPED_CALLS:%=-Wl,--wrap=%)
 
 # One double stands for both libraries, as the provider shares its state with libibverbs.
 DOUBLES += $(B)/doubles/libibverbs.so.1 $(B)/doubles/libmlx5.so.1
