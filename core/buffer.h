@@ -49,6 +49,7 @@ struct p2pdma_buffer {
 	atomic_bool window_refused; /* so that a copy does not ask again each time */
 	_Atomic(enum p2pdma_copy_method) copy_method;
 	struct p2p_attachment *attachments;
+	atomic_bool bound; /* to a NIC's receive queues */
 
 	pthread_mutex_t marker_lock;
 	struct p2pdma_marker *own_marker;

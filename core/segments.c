@@ -126,6 +126,16 @@ static int fail_count(const struct p2p_segments *list, size_t needed,
 	return -E2BIG;
 }
 
+/* Most cards take the runs as they are, and a long list is then not built a second time. */
+static bool needs_splitting(const struct p2p_segments *list,
+			    const struct p2pdma_peer_options *limits)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (first_piece(list->items[i], limits) < list->items[i].size)
+			return true;
+	return false;
+}
+
 int p2p_segments_fit(struct p2p_segments *list, const struct p2pdma_peer_options *limits,
 		     const char *peer_name)
 {
@@ -133,10 +143,15 @@ int p2p_segments_fit(struct p2p_segments *list, const struct p2pdma_peer_options
 	size_t needed = 0;
 	int ret = 0;
 
+	for (size_t i = 0; i < list->count && !ret; i++)
+		ret = check_run(list->items[i], limits, peer_name);
+	if (!ret && !needs_splitting(list, limits) &&
+	    (list->count <= limits->max_segments || !limits->max_segments))
+		return 0;
+
 	for (size_t i = 0; i < list->count && !ret; i++) {
 		struct p2pdma_segment run = list->items[i];
 
-		ret = check_run(run, limits, peer_name);
 		while (run.size && !ret) {
 			uint64_t size = first_piece(run, limits);
 
