@@ -13,6 +13,8 @@ $(B)/tests/guest/test_tcp: TEST_LIBS += $(WRAPPED_CALLS:%=-Wl,--wrap=%)
 DOUBLES += $(B)/doubles/libibverbs.so.1 $(B)/doubles/libmlx5.so.1
 $(call objects,tests/doubles/verbs.c): OWN_CFLAGS += -fvisibility=default
 
+# With a sanitizer it names libc's functions without versions, and a test's --wrap catches them.
+$(B)/doubles/libibverbs.so.1: SANITIZER_FLAGS :=
 $(B)/doubles/libibverbs.so.1: $(call objects,tests/doubles/verbs.c)
 	$(call link,-shared -Xlinker -soname=$(@F))
 
