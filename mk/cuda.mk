@@ -35,3 +35,7 @@ $(CUDA_TESTS): TEST_LIBS += $(TEST_SUPPORT) -lcmocka -ljansson
 gpu-programs: $(B)/libp2pdma.so $(if $(NVCC),$(B)/examples/cuda_stream)
 $(B)/examples/cuda_stream: examples/cuda_stream.cu $(B)/libp2pdma.a
 	$(call quiet,NVCC) mkdir -p $(@D) && $(NVCC) -Iinclude -o $@ $^ $(LIBRARY_LIBS)
+
+CUDA_HEADER := $(firstword $(wildcard $(if $(NVCC),$(dir $(NVCC))../include/cuda.h)))
+$(call objects,tests/cuda/toolkit.c): OWN_CPPFLAGS += \
+	$(if $(CUDA_HEADER),-DHAVE_CUDA_TOOLKIT -idirafter $(dir $(CUDA_HEADER)))

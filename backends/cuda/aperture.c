@@ -5,9 +5,6 @@
 #include "core/diagnose/size.h"
 #include "core/library.h"
 
-/* The kernel's own ENOTSUPP, which NVIDIA's exporter lets out. */
-#define KERNEL_ENOTSUPP 524
-
 struct nvml {
 	typeof(nvmlInit_v2) *nvmlInit_v2;
 	typeof(nvmlShutdown) *nvmlShutdown;
@@ -77,14 +74,6 @@ static void explain_no_memory(struct p2pdma_device *device, uint64_t size)
 
 void p2p_cuda_mapping_explain(struct p2pdma_mapping *mapping, int error)
 {
-	struct p2pdma_device *device = mapping->buffer->device;
-
-	if (error == -ENOMEM) {
-		explain_no_memory(device, mapping->info.size);
-	} else if (error == -KERNEL_ENOTSUPP) {
-		p2p_report(ERROR, P2P_UNSUPPORTED, device->name,
-			   "NVIDIA's exporter refused the card: on some Arm machines it wants both "
-			   "under one PCIe switch");
-		p2p_suggest("Move the card, or see NVreg_GrdmaPciTopoCheckOverride.");
-	}
+	if (error == -ENOMEM)
+		explain_no_memory(mapping->buffer->device, mapping->info.size);
 }

@@ -80,18 +80,14 @@ static int read_granule(struct p2p_cuda_gpu *gpu)
 static int try_waiting(struct p2pdma_device *device)
 {
 	struct p2p_cuda_gpu *gpu = p2p_cuda_gpu_of(device);
-	CUstream stream;
 	CUdeviceptr word;
 	CUresult result;
-	int error;
+	int error = p2p_cuda_call(gpu, cuMemHostGetDevicePointer_v2, &word, gpu->pinned_words, 0);
 
-	*gpu->pinned_words = 0;
-	error = p2p_cuda_call(gpu, cuMemHostGetDevicePointer_v2, &word, gpu->pinned_words, 0) ?:
-			p2p_cuda_call(gpu, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
 	if (error)
 		return error;
-	result = gpu->cuda->cuStreamWaitValue32_v2(stream, word, 0, CU_STREAM_WAIT_VALUE_GEQ);
-	gpu->cuda->cuStreamDestroy_v2(stream);
+	*gpu->pinned_words = 0;
+	result = gpu->cuda->cuStreamWaitValue32_v2(gpu->probe, word, 0, CU_STREAM_WAIT_VALUE_GEQ);
 	if (result == CUDA_ERROR_NOT_SUPPORTED)
 		return 0;
 	device->info.capabilities |= P2PDMA_CAN_QUEUE_WAIT;
@@ -105,7 +101,6 @@ static int prepare(struct p2pdma_device *device)
 	int error;
 
 	error = read_attributes(device) ?: read_granule(gpu);
-	error = error ?: p2p_cuda_call(gpu, cuStreamCreate, &gpu->engine, CU_STREAM_NON_BLOCKING);
 	error = error ?: p2p_cuda_call(gpu, cuEventCreate, &gpu->all_work, CU_EVENT_DISABLE_TIMING);
 	error = error ?:
 			p2p_cuda_call(gpu, cuMemHostAlloc, (void **)&gpu->pinned_words,
@@ -117,7 +112,9 @@ static int prepare(struct p2pdma_device *device)
 	before = p2p_diagnosis_suspend();
 	p2p_cuda_load_kernels(gpu);
 	p2p_diagnosis_resume(&before, NULL);
-	return try_waiting(device);
+
+	error = p2p_cuda_stream_take(gpu, &gpu->engine) ?: p2p_cuda_stream_take(gpu, &gpu->probe);
+	return error ?: try_waiting(device);
 }
 
 /* Half of the channels, since a stream with copies behind its wait takes two. */
@@ -209,6 +206,9 @@ void p2p_cuda_device_close(struct p2pdma_device *device)
 			gpu->cuda->cuEventDestroy_v2(gpu->all_work);
 		if (gpu->engine)
 			gpu->cuda->cuStreamDestroy_v2(gpu->engine);
+		if (gpu->probe)
+			gpu->cuda->cuStreamDestroy_v2(gpu->probe);
+		p2p_cuda_streams_release(gpu);
 		p2p_cuda_leave(gpu, 0);
 	}
 	/* The last release would destroy the context, and so wait for its work too. */

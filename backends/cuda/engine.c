@@ -4,8 +4,9 @@
 #include "core/deadline.h"
 
 /* Small writes and all reads travel in channels of different kinds, so this sends one of each. */
-static int send_probe(struct p2p_cuda_gpu *gpu, CUstream stream)
+static int send_probe(struct p2p_cuda_gpu *gpu)
 {
+	CUstream stream = gpu->probe;
 	struct p2p_deadline deadline = p2p_deadline_after(gpu->patience_ms);
 	uint32_t *word = &gpu->pinned_words[1];
 	CUresult result;
@@ -36,17 +37,9 @@ static int send_probe(struct p2p_cuda_gpu *gpu, CUstream stream)
  */
 static int check_channels(struct p2p_cuda_gpu *gpu)
 {
-	CUstream stream;
-	int error;
+	bool crowded = atomic_load(&gpu->waiting_queues) >= gpu->crowd;
 
-	if (atomic_load(&gpu->waiting_queues) < gpu->crowd || !gpu->can_allocate)
-		return 0;
-	error = p2p_cuda_call(gpu, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-	if (error)
-		return error;
-	error = send_probe(gpu, stream);
-	gpu->cuda->cuStreamDestroy_v2(stream);
-	return error;
+	return crowded && gpu->can_allocate ? send_probe(gpu) : 0;
 }
 
 int p2p_cuda_engine_read(struct p2p_cuda_gpu *gpu, void *to, CUdeviceptr from, size_t size)

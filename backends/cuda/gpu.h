@@ -64,6 +64,7 @@ struct p2p_cuda_gpu {
 	int patience_ms; /* for work that must end before a call can go ahead */
 
 	CUstream engine;
+	CUstream probe;		/* for work that may get stuck */
 	uint32_t *pinned_words; /* one that stays 0, and one to copy to */
 	void *staging;
 	atomic_uint waiting_queues;
@@ -76,6 +77,8 @@ struct p2p_cuda_gpu {
 	pthread_mutex_t lock;	       /* for the rest */
 	LIST_HEAD(, p2p_cuda_queue) queues;
 	CUevent all_work;
+	CUstream spares[34]; /* the two above, and one for each of the most channels */
+	size_t spare_count;
 	struct p2p_cuda_pages *retired; /* to be unregistered once the context is idle */
 	struct p2p_cuda_block scratch;
 	CUmodule module;
@@ -179,6 +182,11 @@ void p2p_cuda_mapping_explain(struct p2pdma_mapping *mapping, int error);
 /* idle.c. After a pause that is true, nothing runs or waits in the context until the resume. */
 bool p2p_cuda_pause(struct p2p_cuda_gpu *gpu, int timeout_ms);
 void p2p_cuda_resume(struct p2p_cuda_gpu *gpu);
+
+/* streams.c. A stream is idle when it is returned. */
+int p2p_cuda_stream_take(struct p2p_cuda_gpu *gpu, CUstream *stream);
+void p2p_cuda_stream_return(struct p2p_cuda_gpu *gpu, CUstream stream);
+void p2p_cuda_streams_release(struct p2p_cuda_gpu *gpu);
 
 /* memory.c */
 int p2p_cuda_block_create(struct p2p_cuda_gpu *gpu, size_t size, struct p2p_cuda_block *block);

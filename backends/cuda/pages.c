@@ -117,9 +117,10 @@ static int explain_import(struct p2pdma_device *device, struct p2pdma_buffer *bu
 	p2p_report(ERROR, P2P_UNSUPPORTED, gpu->name, "cuMemHostRegister gave %s for BAR %u of %s",
 		   p2p_cuda_error_name(gpu->cuda, result), buffer->import.bar->info.index,
 		   peer->name);
-	p2p_suggest("The driver takes one physically contiguous I/O mapping whose pages are all "
-		    "present, and never an NVIDIA GPU's BAR. vfio-pci and some vendors' nodes fill "
-		    "pages in only when they are touched: map the BAR through sysfs instead.");
+	p2p_suggest(
+		"The driver takes one physically contiguous I/O mapping whose pages are all "
+		"present, and never an NVIDIA GPU's BAR. Some drivers' nodes fill pages in only "
+		"when they are touched: open the BAR with p2pdma_bar_open() instead.");
 	return -EOPNOTSUPP;
 }
 

@@ -22,7 +22,7 @@ static int prepare(struct p2p_cuda_queue *queue)
 	struct p2p_cuda_gpu *gpu = queue->gpu;
 
 	if (!queue->adopted)
-		return p2p_cuda_call(gpu, cuStreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
+		return p2p_cuda_stream_take(gpu, &queue->stream);
 	if (queue->stream == CU_STREAM_PER_THREAD)
 		return p2p_cuda_call(gpu, cuEventCreate, &queue->tail, CU_EVENT_DISABLE_TIMING);
 	return check_stream(gpu, queue->stream);
@@ -99,7 +99,7 @@ void p2p_cuda_queue_close(struct p2pdma_queue *public)
 		if (queue->tail)
 			gpu->cuda->cuEventDestroy_v2(queue->tail);
 		if (!queue->adopted)
-			gpu->cuda->cuStreamDestroy_v2(queue->stream);
+			p2p_cuda_stream_return(gpu, queue->stream);
 		p2p_cuda_release_retired(gpu, P2P_CUDA_GLANCE_MS);
 		p2p_cuda_leave(gpu, 0);
 	}

@@ -7,6 +7,10 @@
  * both CUstream and cudaStream_t are a struct CUstream_st *. Device pointers are void *, as in the
  * runtime API. "cuda:N" opens a GPU's primary context, the one that the runtime API and PyTorch
  * use.
+ *
+ * Some of the driver's calls wait until the context is idle, which it never is beside an unmet wait
+ * or a resident kernel. The library makes them when the device is opened, or puts them off. Where
+ * it can do neither, opening a queue, a pitched copy or a gather gives -EBUSY.
  */
 #ifndef P2PDMA_CUDA_H
 #define P2PDMA_CUDA_H

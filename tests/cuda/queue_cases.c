@@ -228,21 +228,24 @@ static void a_crowd_of_waits_is_explained_and_can_be_released(void **state)
 {
 	struct p2pdma_buffer *wrapped = new_wrap(new_allocation(8), 8);
 	struct p2pdma_marker *marker = new_marker(gpu);
-	struct p2pdma_queue *queues[40];
+	struct p2pdma_queue *queue = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+	for (int i = 0; i < 32; i++) {
 		/* Five are enough to be asked about, and leave channels free. */
 		if (i == 5)
 			assert_ok(p2pdma_buffer_write(wrapped, 0, "in time", 8));
-		queues[i] = new_queue();
-		assert_ok(p2pdma_queue_wait(queues[i], marker, 1));
+		queue = new_queue();
+		assert_ok(p2pdma_queue_wait(queue, marker, 1));
 	}
-	assert_waiting(queues[0]);
+	assert_waiting(queue);
 	lose_patience();
+	assert_fails(p2pdma_queue_open(gpu, &queue), EBUSY, "gpu-busy");
 	assert_fails(p2pdma_buffer_write(wrapped, 0, "refused", 8), EBUSY, "too-many-waits");
 	p2p_cuda_gpu_of(gpu)->patience_ms = PATIENCE_MS;
 	assert_ok(p2pdma_marker_signal(marker, 1));
 	assert_holds(wrapped, 0, "in time", 8);
+	for (int i = 0; i < 40; i++)
+		new_queue();
 }
 
 /* As on GPUs before Hopper, which this one is made to pass for. */

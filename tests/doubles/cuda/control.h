@@ -38,8 +38,9 @@ struct cuda_double {
 	bool no_stream_waits;
 	bool no_jit;
 	bool unprivileged;
-	bool io_pages_absent; /* as in a new mapping from vfio-pci */
+	bool io_pages_absent; /* as in a mapping that is filled in on fault */
 	unsigned int channels;
+	size_t forgiven; /* what held() leaves out */
 
 	unsigned int deadlocks; /* calls that would have waited for ever */
 	unsigned int flushes;

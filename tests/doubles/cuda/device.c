@@ -55,7 +55,8 @@ static const char *struck(void)
 static size_t held(void)
 {
 	RELEASING;
-	return objects + primary[0].references + primary[1].references + depth;
+	return objects + primary[0].references + primary[1].references + depth -
+	       cuda_double.forgiven;
 }
 
 static void reset(unsigned int gpus)

@@ -6,6 +6,7 @@
 
 #define NAP_US	      50
 #define DEADLOCK_NAPS (3000000 / NAP_US)
+#define STREAM_TABLE  43
 #define STREAM_DEPTH  1019
 
 struct CUstream_st {
@@ -28,6 +29,7 @@ struct CUevent_st {
 };
 
 static CUstream streams;
+static unsigned int named_streams, table_size;
 static unsigned long long serial;
 static pthread_cond_t work_came = PTHREAD_COND_INITIALIZER;
 
@@ -121,6 +123,8 @@ static void start_gpu(void)
 
 void reset_streams(void)
 {
+	named_streams = 0;
+	table_size = STREAM_TABLE;
 	for (CUstream stream = streams; stream; stream = stream->next) {
 		while (stream->first)
 			drop_first(stream);
@@ -221,6 +225,10 @@ void wait_for_context(CUcontext context)
 CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
 {
 	IN_CONTEXT(CUDA_ERROR_OUT_OF_MEMORY);
+	if (++named_streams > table_size) {
+		wait_for_context(current_context());
+		table_size += STREAM_TABLE;
+	}
 	*stream = new_stream();
 	objects++;
 	return CUDA_SUCCESS;
@@ -230,6 +238,7 @@ CUresult cuStreamDestroy_v2(CUstream stream)
 {
 	RELEASING;
 	stream->destroyed = true;
+	named_streams--;
 	objects--;
 	run_all();
 	return CUDA_SUCCESS;
