@@ -227,29 +227,33 @@ static void report(struct classifier *classifier)
 		comparison->found(comparison, &range);
 }
 
-static void look_for_slip(struct classifier *classifier)
+/* Keeps the earlier of two slips. Returns how far the survey's answer holds. */
+static uint64_t survey(struct classifier *classifier, enum p2p_survey extent)
+{
+	struct p2p_slip slip;
+	size_t settled = p2p_slip_find(&classifier->view, extent, &slip);
+
+	slip.start += classifier->position;
+	slip.verified += classifier->position;
+	if (slip.distance && slip.start < next_slip(classifier))
+		classifier->slip = slip;
+	return classifier->position + settled;
+}
+
+/* A span's survey finds long slips even in repetitive data; a cluster's, the short ones between. */
+static bool is_at_slip(struct classifier *classifier)
 {
 	const struct run *pending = &classifier->pending;
 	uint64_t here = classifier->position;
-	struct p2p_slip slip;
 
 	if (here > classifier->slip.verified)
 		classifier->slip.distance = 0;
-	if (here >= next_slip(classifier))
-		return;
-
-	if (here >= classifier->surveyed)
-		classifier->surveyed =
-			here + p2p_slip_find(&classifier->view, P2P_SURVEY_SPAN, &slip);
-	else if (here - pending->end >= P2P_CLUSTER_GAP)
-		p2p_slip_find(&classifier->view, P2P_SURVEY_CLUSTER, &slip);
-	else
-		return;
-
-	slip.start += here;
-	slip.verified += here;
-	if (slip.distance && slip.start < next_slip(classifier))
-		classifier->slip = slip;
+	if (here < next_slip(classifier) && here >= classifier->surveyed)
+		classifier->surveyed = survey(classifier, P2P_SURVEY_SPAN);
+	if (here < next_slip(classifier) &&
+	    (!pending->wrong || here - pending->end >= P2P_CLUSTER_GAP))
+		survey(classifier, P2P_SURVEY_CLUSTER);
+	return here >= next_slip(classifier);
 }
 
 void p2p_classify(struct p2p_comparison *comparison)
@@ -270,8 +274,7 @@ void p2p_classify(struct p2p_comparison *comparison)
 			continue;
 		}
 
-		look_for_slip(&classifier);
-		if (classifier.position >= next_slip(&classifier))
+		if (is_at_slip(&classifier))
 			take_slip(&classifier, &run);
 		else
 			take_run(&classifier, &run);

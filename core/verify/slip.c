@@ -14,8 +14,8 @@
 #define SLIP_GAP 16
 
 /* Evidence for a slip is a wrong byte that it explains, unlike the one that it explained last. */
-#define EVIDENCE_IF_WHOLE 3 /* where it explains all of the damage */
-#define EVIDENCE_ENOUGH	  16
+#define EVIDENCE_IF_WHOLE 3  /* where it explains all of the damage */
+#define EVIDENCE_AT_START 16 /* where it begins with the damage, and nothing better turns up */
 #define EVIDENCE_CERTAIN  64
 
 struct search {
@@ -27,6 +27,7 @@ struct search {
 	size_t damage_end;
 	bool whole; /* .damage_end is final */
 
+	size_t anchor;
 	struct p2p_slip best;
 	size_t best_evidence;
 };
@@ -100,43 +101,58 @@ static void scan_damage(struct search *search, size_t reach)
 			(at == P2P_MAX_SLIP && end < P2P_MAX_SLIP / 2);
 }
 
+static bool is_certain(const struct search *search)
+{
+	return search->best_evidence == EVIDENCE_CERTAIN;
+}
+
+static bool is_convincing(const struct search *search, const struct p2p_slip *slip, size_t evidence,
+			  size_t flips)
+{
+	if (evidence >= (search->anchor ? EVIDENCE_CERTAIN : EVIDENCE_AT_START))
+		return true;
+	/* In data that counts up, a few flipped bits look like a slip. */
+	return evidence >= EVIDENCE_IF_WHOLE && evidence - flips >= 2 && search->whole &&
+	       slip->verified + slip->distance >= search->damage_end;
+}
+
 /* Weighs one candidate, looking at no more than @effort bytes. Returns how many it did look at. */
 static size_t weigh(struct search *search, const struct sides *sides, struct p2p_slip slip,
 		    size_t effort)
 {
 	const struct p2p_view *view = search->view;
 	size_t limit = p2p_min(overlap(sides, slip.distance), slip.start + effort);
-	size_t evidence = 0;
+	size_t evidence = 0, flips = 0;
 	size_t at = slip.start;
 	int last = -1;
 
 	for (; at < limit && evidence < EVIDENCE_CERTAIN; at++) {
 		size_t landed = slip.lost ? at : at + slip.distance;
-		uint8_t byte = sides->early[at];
+		uint8_t byte = sides->early[at], wrong_bits;
 
 		if (byte != sides->late[at + slip.distance])
 			break;
-		if (byte != last &&
-		    (landed >= view->expected_size || byte != view->expected[landed])) {
+		/* Past the end of what was expected, every bit is wrong. */
+		wrong_bits = landed < view->expected_size ? byte ^ view->expected[landed] : 0xff;
+		if (wrong_bits && byte != last) {
 			evidence++;
+			flips += p2p_is_power_of_two(wrong_bits);
 			last = byte;
 		}
 	}
 
-	bool explains_all = search->whole && at + slip.distance >= search->damage_end;
-
-	if (evidence > search->best_evidence &&
-	    evidence >= (explains_all ? EVIDENCE_IF_WHOLE : EVIDENCE_ENOUGH)) {
+	slip.verified = at;
+	if (evidence > search->best_evidence && is_convincing(search, &slip, evidence, flips)) {
 		search->best = slip;
-		search->best.verified = at;
 		search->best_evidence = evidence;
 	}
 	return at - slip.start;
 }
 
-/* Looks for the data at @anchor of one side up to @reach further on in the other. */
-static void probe_side(struct search *search, size_t anchor, size_t reach, bool lost)
+/* Looks for the data at the anchor of one side up to @reach further on in the other. */
+static void probe_side(struct search *search, size_t reach, bool lost)
 {
+	size_t anchor = search->anchor;
 	struct sides sides = sides_of(search->view, lost);
 	size_t limit = p2p_min(anchor + reach / 2 + 2, sides.early_size);
 	size_t effort = 4 * reach;
@@ -153,7 +169,7 @@ static void probe_side(struct search *search, size_t anchor, size_t reach, bool 
 	key = start > anchor || !sides.early[start] ? start + 1 : start;
 
 	limit = p2p_min(key + reach + 1, sides.late_size);
-	for (size_t next = key + 1; next < limit && search->best_evidence < EVIDENCE_CERTAIN;
+	for (size_t next = key + 1; next < limit && !is_certain(search);
 	     next = (size_t)(hit - sides.late) + 1) {
 		struct p2p_slip slip = { .start = start, .lost = lost };
 
@@ -169,8 +185,9 @@ static void probe_side(struct search *search, size_t anchor, size_t reach, bool 
 
 static void probe(struct search *search, size_t anchor, size_t reach)
 {
-	probe_side(search, anchor, reach, false);
-	probe_side(search, anchor, reach, true);
+	search->anchor = anchor;
+	probe_side(search, reach, false);
+	probe_side(search, reach, true);
 }
 
 static void find_start(const struct p2p_view *view, struct p2p_slip *slip)
@@ -183,12 +200,25 @@ static void find_start(const struct p2p_view *view, struct p2p_slip *slip)
 		slip->start--;
 
 	/* Damage right before it, too short to tell, is most likely an earlier slip. */
-	if (slip->start >= EVIDENCE_ENOUGH)
+	if (slip->start >= EVIDENCE_AT_START)
 		return;
 	for (size_t at = 0; at < slip->start; at++)
 		intact += view->expected[at] == view->received[at];
 	if (!intact)
 		slip->start = 0;
+}
+
+/* In periodic data, a long run of inserted bytes also passes for a fill and a shorter slip. */
+static void include_inserted_fill(const struct p2p_view *view, struct p2p_slip *slip)
+{
+	size_t limit =
+		p2p_min(slip->start + slip->distance + EVIDENCE_CERTAIN, view->received_size);
+	struct p2p_slip whole = { .verified = EVIDENCE_CERTAIN };
+
+	whole.distance = 1 + p2p_common_prefix(view->received, view->received + 1, limit - 1);
+	if (slip->start && slip->start <= whole.distance && whole.distance <= P2P_MAX_SLIP &&
+	    p2p_slip_follow(view, &whole) >= whole.verified)
+		*slip = whole;
 }
 
 /* How far a slip can go that causes the whole damage: also into what only the longer side has. */
@@ -205,28 +235,28 @@ size_t p2p_slip_find(const struct p2p_view *view, enum p2p_survey survey, struct
 {
 	struct search search = { .view = view, .survey = survey };
 
-	for (size_t reach = FIRST_REACH; reach <= P2P_MAX_SLIP && !search.best.distance;
+	for (size_t reach = FIRST_REACH; reach <= P2P_MAX_SLIP && !is_certain(&search);
 	     reach *= 4) {
 		scan_damage(&search, reach);
 		if (search.whole)
 			break;
 		probe(&search, 0, reach);
-		if (!search.best.distance)
-			probe(&search, reach, reach);
+		probe(&search, reach, reach);
 	}
 
 	if (search.whole && longest_slip(&search) > EVIDENCE_IF_WHOLE) {
 		probe(&search, 0, p2p_max(longest_slip(&search), FIRST_REACH));
 		for (size_t rest = search.damage_end / 2;
-		     rest >= EVIDENCE_ENOUGH && !search.best.distance; rest /= 2)
+		     rest >= EVIDENCE_AT_START && !search.best.distance; rest /= 2)
 			probe(&search, search.damage_end - rest, rest);
 	}
 
 	*slip = search.best;
-	if (!slip->distance)
-		return search.scanned;
-	find_start(view, slip);
-	return slip->start;
+	if (slip->distance) {
+		find_start(view, slip);
+		include_inserted_fill(view, slip);
+	}
+	return is_certain(&search) ? slip->start : search.scanned;
 }
 
 size_t p2p_slip_follow(const struct p2p_view *view, const struct p2p_slip *slip)

@@ -29,7 +29,7 @@ struct p2p_slip {
 	bool lost;
 };
 
-#define P2P_CLUSTER_GAP 3
+#define P2P_CLUSTER_GAP 5
 
 enum p2p_survey {
 	P2P_SURVEY_CLUSTER, /* up to the first P2P_CLUSTER_GAP intact bytes in a row */

@@ -150,7 +150,8 @@ void p2p_tally_report(const struct p2p_tally *tally, const struct p2p_zero_ends 
 				 imaxabs(kind->first.shift),
 				 kind->first.shift < 0 ? "lost" : "inserted",
 				 imaxabs(kind->first.shift) == 1 ? "" : "s");
-		if (is_zeros && phase)
+		/* Zeros of one length at a regular stride end alike whatever the address. */
+		if (is_zeros && phase && kind->bytes != kind->ranges * kind->longest)
 			snprintf(hint, sizeof(hint),
 				 "; nearly all zeros end %zu bytes before a multiple of 64, so "
 				 "check "

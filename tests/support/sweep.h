@@ -37,6 +37,12 @@ size_t sweep(const struct fault_source *source, int (*scenario)(void *data), voi
 			goto out; \
 	} while (0)
 
+/* @brief in CI, @thorough under `make soak`. */
+static inline size_t rounds(size_t brief, size_t thorough)
+{
+	return getenv("P2PDMA_SOAK") ? thorough : brief;
+}
+
 /* Bytes that malloc() has given out: exact under AddressSanitizer, else with its caches. */
 size_t count_heap(void);
 

@@ -95,6 +95,13 @@ bool report_flag(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+void report_print_text(int column, char *text)
+{
+	for (char *end = text; (end = strchr(end, '\n'));)
+		*end = '?';
+	print_wrapped(column, column, text);
+}
+
 void report_print_line(const char *label, const char *format, ...)
 {
 	va_list arguments;
@@ -103,11 +110,8 @@ void report_print_line(const char *label, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	/* Saved text must not start lines of its own. */
-	for (char *end = text; (end = strchr(end, '\n'));)
-		*end = '?';
-	printf("%-9s", label);
-	print_wrapped(9, 9, text);
+	printf("%-*s", REPORT_LABEL_WIDTH, label);
+	report_print_text(REPORT_LABEL_WIDTH, text);
 }
 
 void report_print_heading(const json_t *report)
@@ -125,7 +129,10 @@ void report_print_heading(const json_t *report)
 		report_print_line("device", "%s: %s%s", report_text(device, "name", "unknown"),
 				  report_text(device, "model", "unknown"),
 				  report_flag(device, "double") ? " (a double, not hardware)" : "");
-	if (report_text(report, "peer", NULL))
+	if (report_flag(report, "double"))
+		report_print_line("note",
+				  "a double stood in for a driver; its figures mean nothing");
+	if (report_flag(report, "soft_peer") || report_text(report, "peer", NULL))
 		report_print_line("card", "%s",
 				  report_flag(report, "soft_peer") ?
 					  "the soft peer (software, not hardware)" :
@@ -133,18 +140,19 @@ void report_print_heading(const json_t *report)
 }
 
 int report_verifier(json_t *report, struct p2pdma_verifier *verifier,
-		    const struct p2pdma_diagnosis *failure, bool json)
+		    const struct p2pdma_diagnosis *own, bool json)
 {
 	struct p2pdma_verifier_counts counts = { .struct_size = sizeof(counts) };
 	struct p2pdma_diagnosis findings = { 0 };
+	bool stopped = count_findings(own, P2PDMA_SEVERITY_ERROR);
 	int status;
 
-	/* First, since @failure may be the thread's own diagnosis. */
-	if (failure)
-		p2p_diagnosis_append(&findings, failure);
+	/* First, since @own may be the thread's own diagnosis. */
+	if (own)
+		p2p_diagnosis_append(&findings, own);
 	p2pdma_verifier_summarize(verifier, &counts);
 	p2p_diagnosis_append(&findings, p2pdma_last_diagnosis());
-	status = failure ? EXIT_FINDINGS : findings_status(&findings);
+	status = findings_status(&findings);
 
 	if (json) {
 		json_object_update_new(report,
@@ -162,7 +170,7 @@ int report_verifier(json_t *report, struct p2pdma_verifier *verifier,
 				  ", damaged ranges: %" PRIu64 "%s",
 				  counts.transfers, p2p_size_text(counts.bytes),
 				  counts.bad_transfers, counts.ranges,
-				  failure ? "; stopped early" : "");
+				  stopped ? "; stopped early" : "");
 		print_findings(&findings);
 		json_decref(report);
 	}

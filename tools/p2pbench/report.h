@@ -22,6 +22,11 @@ void report_set_peer(json_t *report, const struct p2pdma_peer *peer);
 const char *report_text(const json_t *object, const char *key, const char *otherwise);
 bool report_flag(const json_t *object, const char *key);
 
+/* print_wrapped() for text that must not start lines of its own. Changes @text. */
+void report_print_text(int column, char *text);
+
+#define REPORT_LABEL_WIDTH 9
+
 /* One entry of a heading, made printable and cut to a few lines. */
 void report_print_line(const char *label, const char *format, ...) P2P_PRINTF(2, 3);
 
@@ -30,9 +35,10 @@ void report_print_heading(const json_t *report);
 
 /*
  * Ends a verify command: adds the verifier's counts and findings, prints the report as JSON or as
- * text, frees it and gives the exit status. @failure, if not NULL, is why the run stopped early.
+ * text, frees it and gives the exit status. @own are the command's findings, or NULL; an error
+ * among them is why it stopped early.
  */
 int report_verifier(json_t *report, struct p2pdma_verifier *verifier,
-		    const struct p2pdma_diagnosis *failure, bool json);
+		    const struct p2pdma_diagnosis *own, bool json);
 
 #endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The vendor comparison. A run is a report (report.h) with
+ * "backends": [{"name", "available", "reason"}] and
+ * "results": [{"device", "scenario", "supported", "correct", "reason", "us", "bytes_per_second"}].
+ * A reason is a finding. What does not apply is null.
+ */
+#ifndef P2PBENCH_COMPARE_H
+#define P2PBENCH_COMPARE_H
+
+#include "tools/p2pbench/report.h"
+
+#define SAVED_RUN_LIMIT	   MIB
+#define SAVED_PROBLEM_SIZE 256
+
+/* Adds the result of every scenario on the device called @name to @run. */
+void compare_measure(json_t *run, struct p2pdma_context *context, const char *name);
+
+/* Reads a run that was saved, which may hold anything. NULL comes with the @problem. */
+json_t *saved_run_parse(const char *text, size_t size, char problem[SAVED_PROBLEM_SIZE]);
+
+/* One run in full. */
+void compare_print_run(const json_t *run);
+
+/* An array of runs that each have a "file", with a column for each of their devices. */
+void compare_print_side_by_side(const json_t *runs);
+
+#endif

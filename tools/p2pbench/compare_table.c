@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* Runs as tables. Any text in them may come from a stranger's file. */
+#include <string.h>
+
+#include "tools/p2pbench/compare.h"
+
+#define SCENARIO_WIDTH 15
+#define COLUMN_WIDTH   21
+#define COLUMNS	       4
+
+/* One device of one run. */
+struct column {
+	char title[80];
+	const char *model;
+	bool is_double;
+	json_t *results; /* by scenario */
+};
+
+/* Exactly @width columns, of which the last is a space; with @is_last, no padding. */
+static void print_cell(const char *text, size_t width, bool is_last)
+{
+	size_t length = strnlen(text, width), shown = p2p_min(length, width - 1);
+
+	for (size_t i = 0; i < shown; i++) {
+		if (i + 1 == shown && shown < length)
+			putchar('~');
+		else
+			putchar(text[i] < ' ' || text[i] > '~' ? '?' : text[i]);
+	}
+	if (is_last)
+		putchar('\n');
+	else
+		printf("%*s", (int)(width - shown), "");
+}
+
+struct figure {
+	char text[32];
+};
+
+static struct figure latency_of(const json_t *result)
+{
+	const json_t *value = json_object_get(result, "us");
+	double us = json_number_value(value);
+	struct figure figure = { "-" };
+
+	if (json_is_number(value))
+		snprintf(figure.text, sizeof(figure.text), "%.*f us", us < 100 ? 1 : 0, us);
+	return figure;
+}
+
+static struct figure rate_of(const json_t *result)
+{
+	const json_t *value = json_object_get(result, "bytes_per_second");
+	double rate = json_number_value(value) / 1e9;
+	struct figure figure = { "" };
+
+	if (json_is_number(value))
+		snprintf(figure.text, sizeof(figure.text), "%.*f GB/s", rate < 10 ? 2 : 1, rate);
+	return figure;
+}
+
+static void print_reason(int column, const char *verdict, const json_t *holder)
+{
+	const json_t *reason = json_object_get(holder, "reason");
+	char text[400];
+
+	snprintf(text, sizeof(text), "%s [%s] %s", verdict, report_text(reason, "code", "unknown"),
+		 report_text(reason, "message", ""));
+	report_print_text(column, text);
+}
+
+static void print_heading(const json_t *run)
+{
+	const json_t *backend;
+	size_t i;
+
+	report_print_line("run", "%s, p2pbench %s", report_text(run, "date", "undated"),
+			  report_text(run, "version", "of unknown version"));
+	report_print_heading(run);
+	json_array_foreach(json_object_get(run, "backends"), i, backend) {
+		if (report_flag(backend, "available"))
+			continue;
+		print_cell("absent", REPORT_LABEL_WIDTH, false);
+		print_reason(REPORT_LABEL_WIDTH, report_text(backend, "name", "unknown"), backend);
+	}
+}
+
+void compare_print_run(const json_t *run)
+{
+	const json_t *result;
+	size_t i;
+
+	print_heading(run);
+	printf("\n%s%-*s%-*s%-9s%11s%12s%s\n", colour(BOLD), COLUMN_WIDTH, "device", SCENARIO_WIDTH,
+	       "scenario", "result", "latency", "rate", colour(PLAIN));
+	json_array_foreach(json_object_get(run, "results"), i, result) {
+		print_cell(report_text(result, "device", ""), COLUMN_WIDTH, false);
+		print_cell(report_text(result, "scenario", ""), SCENARIO_WIDTH, false);
+		if (report_flag(result, "correct"))
+			printf("%scorrect%s  %11s%*s\n", colour(GREEN), colour(PLAIN),
+			       latency_of(result).text, *rate_of(result).text ? 12 : 0,
+			       rate_of(result).text);
+		else
+			print_reason(COLUMN_WIDTH + SCENARIO_WIDTH,
+				     report_flag(result, "supported") ? "WRONG" : "unsupported",
+				     result);
+	}
+}
+
+static void print_result(const json_t *result, bool is_last)
+{
+	const char *code = report_text(json_object_get(result, "reason"), "code", "unknown");
+	char text[80] = "not run";
+
+	if (report_flag(result, "correct"))
+		snprintf(text, sizeof(text), "%-*s%s", *rate_of(result).text ? 10 : 0,
+			 latency_of(result).text, rate_of(result).text);
+	else if (result)
+		snprintf(text, sizeof(text), "%s %s",
+			 report_flag(result, "supported") ? "WRONG:" : "no:", code);
+	print_cell(text, COLUMN_WIDTH, is_last);
+}
+
+static void print_columns(struct column *columns, size_t count)
+{
+	json_t *scenarios = json_object(), *unused;
+	const char *scenario;
+
+	printf("\n%s%*s", colour(BOLD), SCENARIO_WIDTH, "");
+	for (size_t i = 0; i < count; i++) {
+		print_cell(columns[i].title, COLUMN_WIDTH, i + 1 == count);
+		json_object_update(scenarios, columns[i].results);
+	}
+	printf("%s%*s", colour(PLAIN), SCENARIO_WIDTH, "");
+	for (size_t i = 0; i < count; i++)
+		print_cell(columns[i].is_double ? "(a double)" : columns[i].model, COLUMN_WIDTH,
+			   i + 1 == count);
+
+	json_object_foreach(scenarios, scenario, unused) {
+		print_cell(scenario, SCENARIO_WIDTH, false);
+		for (size_t i = 0; i < count; i++)
+			print_result(json_object_get(columns[i].results, scenario), i + 1 == count);
+	}
+	json_decref(scenarios);
+	for (size_t i = 0; i < count; i++)
+		json_decref(columns[i].results);
+}
+
+/* {device: {scenario: result}} */
+static json_t *results_by_device(const json_t *run)
+{
+	json_t *devices = json_object(), *result;
+	size_t i;
+
+	json_array_foreach(json_object_get(run, "results"), i, result) {
+		const char *name = report_text(result, "device", "");
+
+		if (!json_object_get(devices, name))
+			json_object_set_new(devices, name, json_object());
+		json_object_set(json_object_get(devices, name), report_text(result, "scenario", ""),
+				result);
+	}
+	return devices;
+}
+
+/* {name: device} */
+static json_t *devices_by_name(const json_t *run)
+{
+	json_t *devices = json_object(), *device;
+	size_t i;
+
+	json_array_foreach(json_object_get(run, "devices"), i, device)
+		json_object_set(devices, report_text(device, "name", ""), device);
+	return devices;
+}
+
+void compare_print_side_by_side(const json_t *runs)
+{
+	struct column columns[COLUMNS];
+	const json_t *run;
+	size_t count = 0, i;
+
+	json_array_foreach(runs, i, run) {
+		printf("%s%s", i ? "\n" : "", colour(BOLD));
+		report_print_line((char[]){ (char)('A' + i), 0 }, "%s",
+				  report_text(run, "file", ""));
+		fputs(colour(PLAIN), stdout);
+		print_heading(run);
+	}
+
+	json_array_foreach(runs, i, run) {
+		json_t *by_device = results_by_device(run), *devices = devices_by_name(run);
+		const char *name;
+		json_t *results;
+
+		json_object_foreach(by_device, name, results) {
+			const json_t *device = json_object_get(devices, name);
+			struct column *column = &columns[count++];
+
+			snprintf(column->title, sizeof(column->title), "%c %s", (char)('A' + i),
+				 name);
+			column->model = report_text(device, "model", "");
+			column->is_double = report_flag(device, "double");
+			column->results = json_incref(results);
+			if (count == COLUMNS) {
+				print_columns(columns, count);
+				count = 0;
+			}
+		}
+		json_decref(by_device);
+		json_decref(devices);
+	}
+	if (count)
+		print_columns(columns, count);
+}

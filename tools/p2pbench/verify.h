@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef P2PBENCH_VERIFY_H
+#define P2PBENCH_VERIFY_H
+
+#include <p2pdma/soft.h>
+
+#define LIST_LIMIT 64
+
+struct number_list {
+	uint64_t values[LIST_LIMIT];
+	size_t count;
+};
+
+/* What `p2pbench verify` was asked to do. */
+struct verify_request {
+	const char *device;
+	const char *card;
+	const char *command; /* NULL: drive the soft peer */
+	struct p2pdma_peer_options limits;
+	struct number_list sizes;
+	struct number_list offsets;
+	uint64_t count;
+	uint32_t seed;
+	enum p2pdma_fault_kind fault;
+	bool json;
+};
+
+/* Gives the exit status. */
+int verify_run(const struct verify_request *request);
+
+#endif
