@@ -33,7 +33,7 @@ void p2p_amd_buffer_release(struct p2pdma_buffer *buffer)
 	const struct p2p_amd_device *amd = buffer->device->priv;
 	struct p2p_amd_buffer *own = buffer->priv;
 
-	if (own->watch)
+	if (own->watch && !own->abandoned)
 		p2p_amd_watch_close(buffer);
 	p2p_bar_view_close(&own->view);
 	buffer->priv = NULL;
@@ -73,17 +73,19 @@ cl_int p2p_amd_make_resident(const struct p2p_amd_device *amd, cl_mem memory,
 						  &event);
 	if (status)
 		return status;
-	status = p2p_cl_event_await(amd->cl, event, P2PDMA_FOREVER);
+	status = p2p_cl_event_join(amd->cl, event);
 	amd->cl->ReleaseEvent(event);
 	return status;
 }
 
+/* The runtime gives the CPU's address, which a card can use only if the bus has the same. */
 static bool is_in_gpu(const struct p2p_function *gpu, uint64_t address, uint64_t size)
 {
-	int bar = p2p_function_find_bar(gpu, address);
+	int index = p2p_function_find_bar(gpu, address);
+	const struct p2p_pci_bar *bar = index < 0 ? NULL : &gpu->bars[index];
 
-	return bar >= 0 &&
-	       p2p_range_fits(address - gpu->bars[bar].address, size, gpu->bars[bar].size);
+	return bar && p2p_range_fits(address - bar->address, size, bar->size) &&
+	       (!bar->has_register || bar->bus_address == bar->address);
 }
 
 /* The card will write to these addresses, so they are held against the GPU's BARs. */
@@ -102,7 +104,7 @@ static int take_addresses(struct p2pdma_buffer *buffer, const struct p2p_directg
 	    bus.marker % sizeof(uint32_t)) {
 		p2p_report(ERROR, P2P_ADDRESS_NOT_IN_BAR, amd->function.address,
 			   "the runtime put %s at %#" PRIx64 " and its marker at %#" PRIx64
-			   ", which are not both in a BAR of the GPU",
+			   ", and the GPU does not answer at both on the bus",
 			   p2p_size_text(buffer->info.size), bus.surface, bus.marker);
 		p2p_suggest("Run `p2pinfo doctor`; reboot if the GPU's BARs moved after its driver "
 			    "was loaded.");
@@ -181,7 +183,7 @@ int p2p_amd_buffer_write(struct p2pdma_buffer *buffer, uint64_t offset, const vo
 	status = amd->cl->EnqueueWriteBuffer(amd->service, own->memory, CL_TRUE, offset, size, data,
 					     0, NULL, &event);
 	if (!status) {
-		status = amd->cl->WaitForEvents(1, &event);
+		status = p2p_cl_event_join(amd->cl, event);
 		amd->cl->ReleaseEvent(event);
 	}
 	return p2p_cl_check(status, buffer->device->name, "clEnqueueWriteBuffer");

@@ -27,7 +27,7 @@ struct p2p_amd_buffer {
 
 	/* Of a marker. */
 	struct p2pdma_buffer *owner;
-	struct p2p_amd_watch *watch; /* where the CPU cannot reach an export's marker */
+	struct p2p_amd_watch *watch; /* of a hidden one; an abandoned export inherits it */
 };
 
 /* The memory object behind a buffer, or behind its marker. */

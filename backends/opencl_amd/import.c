@@ -63,7 +63,8 @@ static int allocate(struct p2pdma_buffer *buffer, const struct p2p_directgma_imp
 	status = amd->cl->EnqueueMigrateMemObjects(amd->service, 1, &own->memory, 0, 0, NULL,
 						   &event);
 	if (!status) {
-		status = amd->cl->WaitForEvents(1, &event);
+		amd->cl->Flush(amd->service);
+		status = p2p_cl_event_join(amd->cl, event);
 		amd->cl->ReleaseEvent(event);
 	}
 	if (status)

@@ -86,3 +86,10 @@ cl_int p2p_cl_event_await(const struct p2p_opencl *cl, cl_event event, int timeo
 	while (status > CL_COMPLETE && p2p_deadline_pause(&deadline));
 	return status;
 }
+
+/* The wait's own failure says nothing of the command, which may yet run. */
+cl_int p2p_cl_event_join(const struct p2p_opencl *cl, cl_event event)
+{
+	return cl->WaitForEvents(1, &event) ? p2p_cl_event_await(cl, event, P2PDMA_FOREVER) :
+					      CL_COMPLETE;
+}

@@ -95,4 +95,7 @@ cl_int p2p_cl_event_status(const struct p2p_opencl *cl, cl_event event);
 /* The same, after waiting up to @timeout_ms for the end of a flushed command. */
 cl_int p2p_cl_event_await(const struct p2p_opencl *cl, cl_event event, int timeout_ms);
 
+/* The final status, after sleeping until the command has ended. */
+cl_int p2p_cl_event_join(const struct p2p_opencl *cl, cl_event event);
+
 #endif

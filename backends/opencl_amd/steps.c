@@ -142,8 +142,8 @@ static int serve(const struct p2p_amd_steps *steps, const struct p2p_amd_step *s
 
 	if (errand->kind == P2P_AMD_HOST_WAIT)
 		return await_marker(step);
-	result = p2p_cl_check(steps->cl->WaitForEvents(1, &step->ready), steps->device->name,
-			      "clWaitForEvents");
+	result = p2p_cl_check(p2p_cl_event_join(steps->cl, step->ready), steps->device->name,
+			      "the work before a signal");
 	if (result || errand->kind == P2P_AMD_HOST_FENCE)
 		return result;
 	if (errand->kind == P2P_AMD_HOST_SIGNAL)
