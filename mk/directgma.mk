@@ -10,3 +10,5 @@ $(B)/doubles/libamdocl-double.so: $(call objects,$(wildcard tests/doubles/opencl
 
 # These tests also make OpenCL calls of their own.
 $(B)/tests/unit/test_directgma_%: TEST_LIBS += -l:libOpenCL.so.1
+
+guest-programs: $(B)/examples/capture $(B)/tests/gpu/test_directgma

@@ -10,7 +10,6 @@
 #define VRAM_ADDRESS   UINT64_C(0xb0000000) /* BAR 0 of TREE_GPU */
 #define CARD_MEMORY    UINT64_C(0xc0000000) /* BAR 2 of TREE_CARD */
 #define CARD_REGISTERS UINT64_C(0xd2000000) /* its BAR 0 */
-#define PATIENCE_MS    20000
 
 #define DIRECT_GMA_SIZE "sys/module/amdgpu/parameters/direct_gma_size"
 

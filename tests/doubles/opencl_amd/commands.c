@@ -195,6 +195,8 @@ static cl_int run_wait(const struct command *command)
 {
 	const uint8_t *marker = command->memories[0]->marker;
 
+	if (command->memories[0]->plugged != runtime.plugged)
+		return CL_DEVICE_NOT_AVAILABLE;
 	if (is_rocr() || *(const volatile uint32_t *)marker >= command->value)
 		return CL_COMPLETE;
 	return CL_RUNNING;

@@ -104,8 +104,10 @@ bool memory_allocate(cl_mem memory, cl_device_id device)
 		allocated = allocate_export(memory, device);
 	else
 		allocated = allocate_import(memory, device);
-	if (allocated)
+	if (allocated) {
 		memory->device = device;
+		memory->plugged = runtime.plugged;
+	}
 	return allocated;
 }
 

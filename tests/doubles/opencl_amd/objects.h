@@ -52,7 +52,8 @@ struct _cl_mem {
 	size_t size;
 	struct bus_address bus;
 
-	cl_device_id device; /* set once it is allocated */
+	cl_device_id device;  /* set once it is allocated */
+	unsigned int plugged; /* the runtime's, at that time */
 	uint64_t pool_size;
 	uint8_t *bytes; /* NULL where the GPU's writes are lost */
 	uint8_t *marker;
@@ -111,6 +112,7 @@ struct runtime {
 	pthread_cond_t changed;
 	struct amd_setup setup;
 	struct amd_counts counts;
+	unsigned int plugged; /* counts set-ups: each ends the waits that were abandoned before */
 	unsigned long calls_until_failure;
 	const char *failed_call;
 	bool fault_next_copy;

@@ -173,6 +173,7 @@ static void set_up(const struct amd_setup *setup)
 {
 	LOCKED;
 	bus_reset();
+	runtime.plugged++;
 	runtime.setup = setup ? *setup : (struct amd_setup){ 0 };
 	runtime.counts = (struct amd_counts){ .objects = runtime.counts.objects };
 	runtime.calls_until_failure = 0;
