@@ -17,6 +17,7 @@ static void destroy(struct p2p_object *object)
 	struct p2pdma_binding *binding = container_of(object, struct p2pdma_binding, object);
 
 	p2p_netlink_close(&binding->netlink);
+	atomic_store(&binding->buffer->bound, false);
 	p2pdma_buffer_close(binding->staging.buffer);
 	pthread_mutex_destroy(&binding->staging.lock);
 	p2p_object_put(&binding->buffer->object);
@@ -25,9 +26,18 @@ static void destroy(struct p2p_object *object)
 
 int p2p_binding_new(struct p2pdma_buffer *buffer, struct p2pdma_binding **binding)
 {
+	/* The kernel would hand out each page twice, once for each binding. */
+	if (atomic_exchange(&buffer->bound, true)) {
+		p2p_report(ERROR, P2P_TCP_QUEUE_BUSY, buffer->device->name,
+			   "the buffer is bound already");
+		p2p_suggest("Name all queues in one bind, and give each NIC its own buffer.");
+		return -EBUSY;
+	}
 	*binding = calloc(1, sizeof(**binding));
-	if (!*binding)
+	if (!*binding) {
+		atomic_store(&buffer->bound, false);
 		return p2p_fail_memory();
+	}
 	p2p_object_init(&(*binding)->object, buffer->object.context, destroy);
 	p2p_object_get(&buffer->object);
 	(*binding)->buffer = buffer;

@@ -5,13 +5,22 @@
 
 #include <libmnl/libmnl.h>
 
-#define P2P_MNL(function)                                                                    \
-	function(socket_open2) function(socket_close) function(socket_setsockopt)            \
-		function(socket_sendto) function(socket_recvfrom) function(nlmsg_put_header) \
-			function(nlmsg_put_extra_header) function(attr_put_u32)              \
-				function(attr_put_strz) function(attr_nest_start)            \
-					function(attr_nest_end) function(attr_parse)         \
-						function(attr_parse_nested)
+/* clang-format off */
+#define P2P_MNL(function)                \
+	function(socket_open2)           \
+	function(socket_close)           \
+	function(socket_setsockopt)      \
+	function(socket_sendto)          \
+	function(socket_recvfrom)        \
+	function(nlmsg_put_header)       \
+	function(nlmsg_put_extra_header) \
+	function(attr_put_u32)           \
+	function(attr_put_strz)          \
+	function(attr_nest_start)        \
+	function(attr_nest_end)          \
+	function(attr_parse)             \
+	function(attr_parse_nested)
+/* clang-format on */
 
 struct p2p_mnl {
 #define MEMBER(name) __typeof__(mnl_##name) *name; /* NOLINT(bugprone-macro-parentheses) */

@@ -104,9 +104,7 @@ static void suggest_rss(struct verdict *verdict)
 		above = (uint32_t)p2p_min(above, total - 1 - verdict->question.queues[i]);
 	}
 	if (!below && !above)
-		suggest(verdict,
-			"Leave the first queue to other traffic; `ethtool -L %s combined %u` adds "
-			"one.",
+		suggest(verdict, "Leave queue 0 unbound; `ethtool -L %s combined %u` adds a queue.",
 			name, total + 1);
 	else if (below >= above)
 		suggest(verdict, "Run `ethtool -X %s equal %u`.", name, below);
@@ -121,8 +119,7 @@ static void judge_rss(struct verdict *verdict)
 		if (!gets_other_traffic(verdict->facts, verdict->question.queues[i]))
 			continue;
 		obstacle(verdict, EAGAIN, P2P_TCP_RSS,
-			 "queue %u of %s gets other programs' traffic too, which they could not "
-			 "read",
+			 "queue %u of %s also gets traffic that other programs must read",
 			 verdict->question.queues[i], verdict->name);
 		suggest_rss(verdict);
 		return;

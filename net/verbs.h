@@ -7,12 +7,23 @@
 
 #include "net/nic.h"
 
-#define P2P_VERBS(required, optional)                                                           \
-	required(get_device_list) required(free_device_list) required(open_device)              \
-		required(close_device) required(query_device) required(alloc_pd)                \
-			required(dealloc_pd) required(create_cq) required(destroy_cq)           \
-				required(create_qp) required(destroy_qp) required(reg_mr_iova2) \
-					required(dereg_mr) optional(reg_dmabuf_mr)
+/* clang-format off */
+#define P2P_VERBS(required, optional) \
+	required(get_device_list)     \
+	required(free_device_list)    \
+	required(open_device)         \
+	required(close_device)        \
+	required(query_device)        \
+	required(alloc_pd)            \
+	required(dealloc_pd)          \
+	required(create_cq)           \
+	required(destroy_cq)          \
+	required(create_qp)           \
+	required(destroy_qp)          \
+	required(reg_mr_iova2)        \
+	required(dereg_mr)            \
+	optional(reg_dmabuf_mr)
+/* clang-format on */
 
 struct p2p_verbs {
 #define MEMBER(name) __typeof__(ibv_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -22,8 +33,7 @@ struct p2p_verbs {
 
 int p2p_verbs_load(struct p2p_verbs *verbs);
 
-/* Does @pd take dma-bufs at all? If not, -EOPNOTSUPP, and a finding of @severity says whose lack.
- */
+/* Does @pd take dma-bufs at all? If not: -EOPNOTSUPP, and a finding of @severity says why. */
 int p2p_verbs_check_dmabuf(const struct p2p_verbs *verbs, struct ibv_pd *pd,
 			   const struct p2p_nic *nic, enum p2pdma_severity severity);
 

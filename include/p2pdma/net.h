@@ -127,14 +127,14 @@ int p2pdma_tcp_check(struct p2pdma_context *context, const char *interface, cons
  * NIC writes anywhere in a dma-buf, so the buffer must be a whole one. It should hold a page for
  * each entry of those queues' rings, and for each packet that is unread or not yet released.
  * Steering rules may follow later. A forked child keeps the queues bound until it execs or exits.
- * Errors as p2pdma_tcp_check(), and -EBUSY: a queue is taken. -EINVAL: part of a dma-buf.
- * -EHOSTUNREACH: the path is blocked. -EXDEV: the memory would move to host RAM.
+ * Errors as p2pdma_tcp_check(), and -EBUSY: a queue or the buffer is bound already. -EINVAL: part
+ * of a dma-buf. -EHOSTUNREACH: the path is blocked. -EXDEV: the memory would move to host RAM.
  */
 int p2pdma_buffer_bind(struct p2pdma_buffer *buffer, const char *interface, const uint32_t *queues,
 		       size_t count, const struct p2pdma_bind_options *options,
 		       struct p2pdma_binding **binding);
 
-/** Give the queues back to the kernel. Fragments stay valid until they are released. */
+/** Give the queues back. Fragments that are held keep their bytes until the buffer is reused. */
 void p2pdma_binding_close(struct p2pdma_binding *binding);
 
 /**

@@ -191,6 +191,7 @@ static void ordinary_nics_are_refused(void **state)
 	assert_status(run, 1);
 	assert_contains(run->out, "at 0000:00:10.0, driver virtio_net");
 	assert_contains(run->out, "unsupported");
+	assert_contains(run->out, "RDMA: none; TCP: eth");
 }
 
 /* Runs the command between the backquotes of a finding's fix. */

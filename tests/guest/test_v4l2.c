@@ -98,8 +98,7 @@ static void capture_and_check(const char *device)
 	fclose(file);
 	test_free(frame);
 
-	/* A slot that was not filled again shows the same picture. So, rarely, does a long stall.
-	 */
+	/* A slot that was not refilled shows the same picture; a long stall rarely does. */
 	assert_in_range(fresh, FRAMES - SLOTS - 2, FRAMES - SLOTS);
 }
 

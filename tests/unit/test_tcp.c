@@ -177,22 +177,24 @@ static void bad_binds_are_refused(void **state)
 	struct p2pdma_binding *made = binding;
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad_names); i++) {
-		assert_fails(p2pdma_buffer_bind(bound, bad_names[i], queues, 1, NULL, &made),
+		assert_fails(p2pdma_buffer_bind(joined, bad_names[i], queues, 1, NULL, &made),
 			     EINVAL, "invalid-argument");
 		assert_null(made);
 	}
-	assert_fails(p2pdma_buffer_bind(bound, "bridge0", queues, 0, NULL, &made), EINVAL,
+	assert_fails(p2pdma_buffer_bind(joined, "bridge0", queues, 0, NULL, &made), EINVAL,
 		     "invalid-argument");
-	assert_fails(p2pdma_buffer_bind(bound, "bridge0", queues, ARRAY_SIZE(queues), NULL, &made),
+	assert_fails(p2pdma_buffer_bind(joined, "bridge0", queues, ARRAY_SIZE(queues), NULL, &made),
 		     EINVAL, "invalid-argument");
-	assert_fails(p2pdma_buffer_bind(bound, "bridge0", queues, 1, &options, &made), EINVAL,
+	assert_fails(p2pdma_buffer_bind(joined, "bridge0", queues, 1, &options, &made), EINVAL,
 		     "invalid-argument");
 	assert_fails(p2pdma_tcp_check(context, "bridge0", queues, 3), EINVAL, "invalid-argument");
 	assert_finding("invalid-argument", "queue 1 is named twice");
 	assert_fails(p2pdma_tcp_check(context, "absent0", NULL, 0), ENODEV, "no-such-device");
-	assert_fails(p2pdma_buffer_bind(bound, "bridge0", queues, 2, NULL, &made), EOPNOTSUPP,
+	assert_fails(p2pdma_buffer_bind(joined, "bridge0", queues, 2, NULL, &made), EOPNOTSUPP,
 		     "tcp-driver");
 	assert_finding("tcp-driver", "virtual interface");
+	assert_fails(p2pdma_buffer_bind(bound, "bridge0", queues, 1, NULL, &made), EBUSY,
+		     "tcp-queue-busy");
 	assert_int_equal(count_descriptors(), descriptors);
 }
 

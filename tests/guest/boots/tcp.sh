@@ -10,6 +10,8 @@ machine() {
 	module e1000e
 	module mirror_nic
 	qemu -device virtio-net-pci,addr=10,romfile= -device e1000e,addr=11,romfile=
+	# A GPU by its ids, for the NICs to be near to.
+	qemu -device ati-vga,addr=12,romfile=
 }
 
 guest() {
