@@ -20,9 +20,12 @@ static void judge_hop(struct p2p_judgement *judgement, size_t index)
 	const struct p2p_path_question *question = judgement->question;
 	const struct p2p_route *route = judgement->route;
 	const struct p2p_function *hop = route->hops[index];
-	enum p2pdma_severity severity =
-		question->before_use ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_ERROR;
 	bool up = index < route->turn, top = index + 1 == route->turn, off = false;
+	const struct p2p_function *end = up ? question->initiator : question->target;
+	/* Enabling a card enables the bridges above it. */
+	bool will_change =
+		question->before_use || (p2p_function_is_lent(end) && end->bus_master == P2P_NO);
+	enum p2pdma_severity severity = will_change ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_ERROR;
 	/* Packets turn on the common bridge's secondary bus, and do not cross it. */
 	bool crossed = !top || !route->common || route->reaches_root == P2P_YES;
 
@@ -31,14 +34,13 @@ static void judge_hop(struct p2p_judgement *judgement, size_t index)
 		off = p2p_rule_powered_down(hop, severity, judgement->out) &&
 		      !p2p_function_is_asleep(hop);
 		if (crossed)
-			judgement->degraded |= p2p_rule_link_downgraded(
-				hop, up ? question->initiator : question->target, judgement->out);
+			judgement->degraded |= p2p_rule_link_downgraded(hop, end, judgement->out);
 	}
 	if (up && (crossed || hop == question->initiator))
 		off |= p2p_rule_bus_master_off(hop, severity, judgement->out);
 	if (!up || hop == question->target)
 		off |= p2p_rule_decode_off(hop, severity, judgement->out);
-	judgement->blocked |= off && !question->before_use;
+	judgement->blocked |= off && !will_change;
 	if (hop->responding == P2P_UNKNOWN && !p2p_function_is_asleep(hop) &&
 	    !was_passed(route, index)) {
 		judgement->unknown = true;

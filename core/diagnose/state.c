@@ -155,6 +155,15 @@ bool p2p_rule_bus_master_off(const struct p2p_function *function, enum p2pdma_se
 {
 	if (function->bus_master != P2P_NO || p2p_function_is_asleep(function))
 		return false;
+	/* Turning it on by hand would defeat what these two drivers protect. */
+	if (p2p_function_is_lent(function)) {
+		p2p_diagnosis_add(out, P2PDMA_SEVERITY_NOTE, P2P_BUS_MASTER_OFF, function->address,
+				  "bus mastering of %s is off, as it should be under %s while no "
+				  "program has mapped memory for it",
+				  function->address, function->driver);
+		p2p_diagnosis_suggest(out, "None is needed: libp2pdma turns it on.");
+		return false;
+	}
 	p2p_diagnosis_add(out, severity, P2P_BUS_MASTER_OFF, function->address,
 			  "bus mastering is off in the command register of %s %s, so %s",
 			  noun(function), function->address,

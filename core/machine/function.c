@@ -53,6 +53,7 @@ enum p2p_kind p2p_function_kind(const struct p2p_function *function)
 	/* Xilinx, Altera, Lattice, Microchip and Efinix. */
 	static const uint16_t fpga_vendors[] = { 0x10ee, 0x1172, 0x1204, 0x11aa, 0x1f7a, 0 };
 	unsigned int class = function->class_code >> 8;
+	bool virtio = function->vendor_id == 0x1af4 && function->device_id < 0x1080;
 	bool platform = function->vendor_id == P2P_VENDOR_AMD ||
 			(function->vendor_id == P2P_VENDOR_INTEL && !*function->parent_address);
 
@@ -70,8 +71,7 @@ enum p2p_kind p2p_function_kind(const struct p2p_function *function)
 		return P2P_KIND_CAPTURE;
 	if (!platform && (class >> 8 == 0x12 || class == 0x0b40))
 		return P2P_KIND_ACCELERATOR;
-	if (function->granted == P2P_YES ||
-	    (!platform && looks_custom(function) && strcmp(function->driver, "virtio-pci") != 0))
+	if (function->granted == P2P_YES || (!platform && !virtio && looks_custom(function)))
 		return P2P_KIND_CARD;
 	return P2P_KIND_OTHER;
 }
@@ -86,13 +86,17 @@ bool p2p_function_is_asleep(const struct p2p_function *function)
 	return function->power > P2P_POWER_D0 && function->runtime_suspended;
 }
 
+bool p2p_function_is_lent(const struct p2p_function *function)
+{
+	return !strcmp(function->driver, "p2pdma") || strstr(function->driver, "vfio");
+}
+
 bool p2p_function_is_driven(const struct p2p_function *function)
 {
 	const char *driver = function->driver;
 
-	return *driver && !strstr(driver, "vfio") && !strstr(driver, "uio") &&
-	       !strstr(driver, "stub") && strcmp(driver, "pciback") != 0 &&
-	       strcmp(driver, "p2pdma") != 0;
+	return *driver && !p2p_function_is_lent(function) && !strstr(driver, "uio") &&
+	       !strstr(driver, "stub") && strcmp(driver, "pciback") != 0;
 }
 
 bool p2p_windows_hold(const struct p2p_bridge_window windows[2], uint64_t address)

@@ -175,7 +175,10 @@ bool p2p_function_is_card(const struct p2p_function *function);
 /* In a low power state that the kernel ends by itself when the function is used. */
 bool p2p_function_is_asleep(const struct p2p_function *function);
 
-/* Has it a driver that runs it, rather than one that only holds it for a process? */
+/* Bound to p2pdma or vfio-pci, which enable it while a program uses it. */
+bool p2p_function_is_lent(const struct p2p_function *function);
+
+/* Has it a driver that runs it, rather than one that only holds it? */
 bool p2p_function_is_driven(const struct p2p_function *function);
 
 /* Does one of a bridge's two @windows hold @address? */

@@ -129,6 +129,11 @@ void tree_link(const char *root, const char *path, const char *target)
 	require(!symlink(target, full));
 }
 
+void tree_cut(const char *root, const char *path, size_t size)
+{
+	require(!truncate(path_of("%s/%s", root, path), (off_t)size));
+}
+
 void tree_remove(const char *root, const char *path)
 {
 	require(!nftw(path_of("%s/%s", root, path), remove_entry, 16, FTW_DEPTH | FTW_PHYS) ||

@@ -12,6 +12,7 @@ const char *temp_folder(void);
 void tree_write(const char *root, const char *path, const char *format, ...) P2P_PRINTF(3, 4);
 void tree_write_bytes(const char *root, const char *path, const void *data, size_t size);
 void tree_link(const char *root, const char *path, const char *target);
+void tree_cut(const char *root, const char *path, size_t size);
 void tree_remove(const char *root, const char *path); /* with all that is in it */
 
 /* "sys/bus/pci/devices/ADDRESS/NAME", valid until the next call. */

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/diagnose/directgma.h"
+#include "core/diagnose/placement.h"
 #include "core/diagnose/rules.h"
 #include "tools/p2pinfo/backends.h"
 
@@ -128,8 +129,11 @@ static void examine_system(struct inquiry *inquiry)
 	p2p_rule_lockdown(&system->kernel, NULL, P2PDMA_SEVERITY_WARNING, out);
 	p2p_rule_nvidia_closed(&system->nvidia, nvidia ? nvidia->address : NULL,
 			       P2PDMA_SEVERITY_WARNING, out);
-	if (amd)
+	if (amd) {
 		p2p_rule_directgma_disabled(amd, &system->amdgpu, P2PDMA_SEVERITY_NOTE, out);
+		p2p_rule_amdgpu_pins_in_ram(amd->address, &system->kernel, &system->amdgpu,
+					    P2PDMA_SEVERITY_NOTE, out);
+	}
 
 	for (size_t i = 0; i < machine->count && !machine->from_dump; i++)
 		unprivileged |= machine->functions[i].config_size == PCI_STD_HEADER_SIZEOF;
