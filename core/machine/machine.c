@@ -139,13 +139,17 @@ static void infer_port(struct p2p_function *function)
 }
 
 /* Linux takes the first function of a root bus, if that is 00.0 or a root port. */
-static const struct p2p_function *host_bridge_of(const struct p2p_function *first)
+static const struct p2p_function *host_bridge_of(const struct p2p_machine *machine,
+						 const struct p2p_function *first)
 {
-	bool root_port = first->port == P2P_PORT_ROOT ||
-			 (first->port == P2P_PORT_UNKNOWN && p2p_function_is_bridge(first));
-
-	return root_port || !strcmp(first->address + bus_name_length(first), ":00.0") ? first :
-											NULL;
+	if (!strcmp(first->address + bus_name_length(first), ":00.0"))
+		return first;
+	/* Every PC has 0000:00:00.0, so a dump without it was cut. */
+	if (machine->from_dump && !strcmp(first->root_bus, "0000:00"))
+		return NULL;
+	if (first->port == P2P_PORT_UNKNOWN)
+		return p2p_function_is_bridge(first) ? first : NULL;
+	return first->port == P2P_PORT_ROOT ? first : NULL;
 }
 
 /* For a dump, or a CPU without the hypervisor flag: QEMU's and VMware's, and the 440FX and BX. */
@@ -189,7 +193,7 @@ void p2p_machine_link(struct p2p_machine *machine)
 		} else if (*function->parent_address) {
 			*function->root_bus = '\0';
 		} else if (*function->root_bus) {
-			function->host_bridge = host_bridge_of(first_of_bus);
+			function->host_bridge = host_bridge_of(machine, first_of_bus);
 		}
 		if (cpus->virtual_machine == P2P_UNKNOWN && is_emulated_bridge(function))
 			cpus->virtual_machine = P2P_YES;

@@ -84,6 +84,8 @@ static void what_a_dump_lacks_is_unknown(void **state)
 	assert_string_equal(text_at(run->json, "route"), "unknown");
 	assert_contains(text_at(reported_finding(run, "facts-missing"), "message"),
 			"bridges above");
+	run = ask(0, LSPCI "-xxxx | sed 1,18d", "path 4:0 3:0");
+	assert_contains(text_at(reported_finding(run, "facts-missing"), "message"), "host bridge");
 }
 
 static void faults_of_bars_show_in_a_dump(void **state)
@@ -116,6 +118,7 @@ static void what_is_no_dump_gets_a_reason(void **state)
 		{ LSPCI "-vvv", "sudo lspci -vvv -xxxx" },
 		{ "true", "sudo lspci -vvv -xxxx" },
 		{ "printf '\\377\\376l\\0s\\0'; echo", "UTF-16" },
+		{ LSPCI "-xxxx | sed 1d", "line 1: hex before" },
 		{ LSPCI "-xxxx | sed 3d", "line 3: offset 20:" },
 		{ LSPCI "-xxxx | sed '3s/ 00/ zz/'", "line 3: 'zz'" },
 		{ LSPCI "-xxxx; " LSPCI "-x", "twice" },

@@ -117,6 +117,10 @@ static bool read_hex(struct parser *parser, char *offset, char *rest)
 	const char *byte;
 	int count = 0;
 
+	if (!parser->machine->count)
+		return refuse(parser,
+			      "line %zu: hex before any line that starts with a PCI address",
+			      parser->line);
 	if (strtoul(offset, NULL, 16) != parser->hex_size || parser->hex_size % BYTES_A_LINE)
 		return refuse(parser,
 			      "line %zu: offset %s does not follow the line before, so a "
@@ -158,8 +162,8 @@ static bool read_line(struct parser *parser, char *line)
 	char address[P2P_PCI_ADDRESS_SIZE], *end, *gap, kept;
 	size_t digits;
 
-	/* Forums and mail indent and quote; editors add a byte order mark. */
-	line += strspn(line, " \t>\xef\xbb\xbf");
+	/* Forums and mail indent, with no-break spaces too, and quote; editors add a BOM. */
+	line += strspn(line, " \t>\xc2\xa0\xef\xbb\xbf");
 	for (end = line + strlen(line); end > line && strchr(" \t\r\n", end[-1]); end--)
 		end[-1] = '\0';
 	digits = strspn(line, HEX_DIGITS);
@@ -168,12 +172,11 @@ static bool read_line(struct parser *parser, char *line)
 	*gap = '\0';
 	if (digits && parse_address(line, address))
 		return begin_function(parser, address);
-	if (!machine->count)
-		return true;
 	if (digits >= 2 && digits <= 3 && !strcmp(line + digits, ":") && kept)
 		return read_hex(parser, line, gap + 1);
 	*gap = kept;
-	read_text(parser, &machine->functions[machine->count - 1], line);
+	if (machine->count)
+		read_text(parser, &machine->functions[machine->count - 1], line);
 	return true;
 }
 
