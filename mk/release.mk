@@ -43,7 +43,7 @@ lint-install: all man
 # These two take many minutes and need root, so neither `make test` nor `make lint` runs them.
 test-packages: deb
 	@scripts/need-packages $(TEST_PACKAGES) $(GUEST_PACKAGES) debootstrap
-	@tests/release/packages $(B)/deb $(GUEST_KERNELS)
+	@tests/release/packages $(B)/deb $(GUEST_KERNELS) $(B)/deb/root
 	@rm -rf $(RESULTS)
 	@$(MAKE) run-guest GUEST_BOOTS='$(wildcard tests/release/dkms-*.sh)'
 	@tests/summary $(RESULTS)

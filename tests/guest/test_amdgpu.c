@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
  * The amdgpu route with the real importer and real DMA. The driver is a double, whose dma-bufs are
- * ivshmem's BAR where it would pin in VRAM, and the host's where it would pin in system RAM.
+ * ivshmem's BAR where it would pin in VRAM, and a heap's where it would pin in system RAM.
  */
 #include <fcntl.h>
+#include <linux/dma-heap.h>
+#include <sys/ioctl.h>
 
 #include "tests/doubles/amdgpu/kernel.h"
 #include "tests/guest/support/bench.h"
@@ -14,16 +16,21 @@ static struct bench bench;
 
 static int export_from_bar(uint64_t size)
 {
-	return export_vram(0, (uint32_t)p2p_align_up(size, VRAM_PIECE), VRAM_DYNAMIC);
+	static uint64_t used;
+
+	size = p2p_align_up(size, VRAM_PIECE);
+	used += size;
+	return export_vram(used - size, (uint32_t)size, VRAM_DYNAMIC);
 }
 
 static int export_from_ram(uint64_t size)
 {
-	uint64_t offset;
-	int fd;
+	struct dma_heap_allocation_data request = { .len = size, .fd_flags = O_RDWR | O_CLOEXEC };
+	int heap = open("/dev/dma_heap/system", O_RDONLY | O_CLOEXEC);
 
-	assert_ok(p2pdma_buffer_export(bench.buffer, &fd, &offset));
-	return fd;
+	require(!ioctl(heap, DMA_HEAP_IOCTL_ALLOC, &request));
+	close(heap);
+	return (int)request.fd;
 }
 
 /* Replaces the bench's buffer by one of the GPU with the same bytes. */

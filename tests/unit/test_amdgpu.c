@@ -143,10 +143,11 @@ static void buffers_are_visible_vram_that_no_read_moves(void **state)
 	assert_memory_equal(seen, pattern, SIZE);
 	close(fd);
 
+	amdgpu_double.syncs_begun = amdgpu_double.syncs_ended = 0;
 	assert_ok(p2pdma_buffer_read(buffer, 1, seen, SIZE - 1));
 	assert_memory_equal(seen, pattern + 1, SIZE - 1);
-	assert_int_equal(amdgpu_double.syncs_begun, 2);
-	assert_int_equal(amdgpu_double.syncs_ended, 2);
+	assert_int_equal(amdgpu_double.syncs_begun, 1);
+	assert_int_equal(amdgpu_double.syncs_ended, 1);
 	assert_int_equal(amdgpu_double.read_syncs, 0);
 }
 
