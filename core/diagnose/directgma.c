@@ -40,7 +40,8 @@ bool p2p_rule_directgma_disabled(const struct p2p_function *gpu,
 		p2p_diagnosis_suggest(out,
 				      "Name an AMD GPU from `p2pinfo list`. For another vendor's "
 				      "GPU, ask `p2pinfo path GPU CARD`.");
-	} else if (*gpu->driver ? strcmp(gpu->driver, "amdgpu") : amdgpu->loaded != P2P_UNKNOWN) {
+	} else if (*gpu->driver ? strcmp(gpu->driver, "amdgpu") != 0 :
+				  amdgpu->loaded != P2P_UNKNOWN) {
 		disabled("%s is bound to %s, and DirectGMA needs amdgpu", gpu->address,
 			 *gpu->driver ? gpu->driver : "no driver");
 	} else if (amdgpu->has_direct_gma == P2P_NO) {
