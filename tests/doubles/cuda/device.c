@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The double's controls, GPUs and contexts. */
 #include <stdio.h>
+#include <sys/queue.h>
 
 #include "tests/doubles/cuda/state.h"
 
@@ -15,18 +16,30 @@ static _Thread_local size_t depth;
 static unsigned long calls_left;
 static const char *struck_call;
 
+/* The driver owns them, so what a program leaves in a context is no leak of its heap. */
+struct object {
+	LIST_ENTRY(object) link;
+	max_align_t bytes[];
+};
+
+static LIST_HEAD(, object) all_objects;
+
 void *new_object(size_t size)
 {
-	void *object = calloc(1, size);
+	struct object *object = calloc(1, sizeof(*object) + size);
 
 	if (!object)
 		abort();
+	LIST_INSERT_HEAD(&all_objects, object, link);
 	objects++;
-	return object;
+	return object->bytes;
 }
 
-void free_object(void *object)
+void free_object(void *bytes)
 {
+	struct object *object = container_of(bytes, struct object, bytes);
+
+	LIST_REMOVE(object, link);
 	objects--;
 	free(object);
 }

@@ -53,7 +53,7 @@ static inline void unlock_driver(const int *unused)
 bool is_struck(const char *call);
 CUcontext current_context(void);
 void *new_object(size_t size);
-void free_object(void *object);
+void free_object(void *bytes);
 
 /* memory.c */
 enum range_kind {
