@@ -168,7 +168,7 @@ static void outside_text_stays_text_in_the_plot(void **state)
 	write_plot(file, report);
 	fclose(file);
 	assert_contains(svg, "&#60;script&#62;&#38;?");
-	assert_contains(svg, "2.00x cuMemcpy");
+	assert_contains(svg, "2.00x as fast as cuMemcpy");
 	free(svg);
 	json_decref(report);
 }

@@ -4,13 +4,16 @@
 #include "core/mmio/fence.h"
 #include "tools/p2pbench/speed/race.h"
 
-#define WORD_SIZE sizeof(uint32_t)
+#define WORD_SIZE     sizeof(uint32_t)
+#define MAX_PAUSE_NS  32000
+#define PAUSE_STEP_NS 19777 /* the golden section, which spreads the pauses evenly */
 
 struct rally {
 	struct bench *bench;
 	struct p2pdma_marker *ping;
 	struct p2pdma_marker *pong;
 	uint32_t count;
+	uint64_t idle_ns;
 
 	/* The baseline's two markers, each on a line of its own. */
 	struct p2pdma_buffer *buffer;
@@ -24,6 +27,19 @@ enum {
 	RAW_PONG = 64
 }; /* indexes of words */
 
+/*
+ * A GPU looks at an unmet wait only every few microseconds. Without a pause of varying length, each
+ * contender would lock on to that rhythm, and be always just in time or always just too late.
+ */
+static void pause_untimed(struct rally *job, uint64_t count)
+{
+	uint64_t start = p2p_now_ns();
+
+	do
+		job->idle_ns = p2p_now_ns() - start;
+	while (job->idle_ns < count * PAUSE_STEP_NS % MAX_PAUSE_NS);
+}
+
 static int by_library(void *data)
 {
 	struct rally *job = data;
@@ -32,6 +48,7 @@ static int by_library(void *data)
 
 	if (!ret)
 		ret = p2pdma_queue_signal(job->bench->queue, job->pong, count);
+	pause_untimed(job, count);
 	if (!ret)
 		ret = p2pdma_marker_signal(job->ping, count);
 	return ret ? ret : p2pdma_marker_wait(job->pong, count, TIMEOUT_MS);
@@ -50,6 +67,7 @@ static int by_hand(void *data)
 		ret = call_cuda(bench, cuStreamWriteValue32_v2, bench->stream,
 				job->address + RAW_PONG * WORD_SIZE, count,
 				CU_STREAM_WRITE_VALUE_DEFAULT);
+	pause_untimed(job, count);
 	job->window[RAW_PING] = count;
 	p2p_write_fence();
 	give_up = p2p_now_ns() + TIMEOUT_MS * UINT64_C(1000000);
@@ -118,6 +136,7 @@ int measure_marker(struct bench *bench, const char *name)
 		},
 		.data = &job,
 		.check = check_counts,
+		.idle_ns = &job.idle_ns,
 	};
 	int ret = p2pdma_device_check(bench->device, P2PDMA_CAN_QUEUE_WAIT);
 

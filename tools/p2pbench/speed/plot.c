@@ -17,8 +17,8 @@
 #define AXIS_WIDTH     52
 #define CURVE_WIDTH    362
 #define CURVE_HEIGHT   240
-#define BAR_LEFT       300
-#define BAR_WIDTH      400
+#define BAR_LEFT       200
+#define BAR_WIDTH      520
 #define BAR_PITCH      22
 
 #define LIBRARY_COLOUR "#0072b2"
@@ -190,7 +190,7 @@ static double draw_panels(FILE *file, const json_t *results)
 
 static void draw_bar(FILE *file, const json_t *result, const char *baseline, double y)
 {
-	const struct axis x = { 0.1, 1000, BAR_LEFT, BAR_WIDTH };
+	const struct axis x = { 0.5, 1000, BAR_LEFT, BAR_WIDTH };
 	double gain = 1 / ratio_to(result, baseline), par = place(&x, 1);
 	double end = place(&x, fmin(fmax(gain, x.min), x.max));
 	char text[128];
@@ -202,8 +202,7 @@ static void draw_bar(FILE *file, const json_t *result, const char *baseline, dou
 	fprintf(file,
 		"<rect x='%.1f' y='%.1f' width='%.1f' height='16' fill='" LIBRARY_COLOUR "'/>\n",
 		fmin(par, end), y, fabs(end - par));
-	snprintf(text, sizeof(text), "%.*fx %s (%g us against %g)", gain < 10 ? 2 : 0, gain,
-		 baseline, time_of(result, NULL), time_of(result, baseline));
+	snprintf(text, sizeof(text), "%.*fx as fast as %s", gain < 10 ? 2 : 0, gain, baseline);
 	draw_text(file, fmax(par, end) + 8, y + 12, "", text);
 }
 

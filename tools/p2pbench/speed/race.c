@@ -56,7 +56,7 @@ static int run_burst(const struct race *race, const struct contender *contender,
 			uint64_t start = p2p_now_ns();
 
 			ret = contender->run(race->data);
-			samples[i] = p2p_now_ns() - start;
+			samples[i] = p2p_now_ns() - start - (race->idle_ns ? *race->idle_ns : 0);
 		}
 		ret = leave(race, contender, ret);
 	}

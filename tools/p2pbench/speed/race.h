@@ -25,6 +25,7 @@ struct race {
 	/* Before and after one more run of each contender, which must have done the whole job. */
 	int (*erase)(void *data);
 	int (*check)(void *data);
+	const uint64_t *idle_ns; /* if set, how long the last run paused on purpose */
 	unsigned int items; /* a run does this many, and the time is given for one; default 1 */
 	bool single_use;    /* .enter and .leave go around every run */
 };

@@ -43,7 +43,7 @@ static void print_verdict(const json_t *verdict)
 		printf("%.*fx as fast as %s (>= %g)", 1 / ratio < 10 ? 2 : 0, 1 / ratio, baseline,
 		       1 / at_most);
 	else
-		printf("%.2fx %s (<= %g)", ratio, baseline, at_most);
+		printf("%.2fx the time of %s (<= %g)", ratio, baseline, at_most);
 }
 
 static void print_row(const json_t *result, json_t *columns)
@@ -67,7 +67,7 @@ static void print_row(const json_t *result, json_t *columns)
 		print_verdict(entry);
 	}
 	if (best && !json_array_size(verdicts))
-		printf("  %.2fx %s", ratio_to(result, best), best);
+		printf("  %.2fx as fast as %s", 1 / ratio_to(result, best), best);
 	putchar('\n');
 }
 
