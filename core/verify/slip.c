@@ -13,7 +13,7 @@
 #define SPAN_GAP 256
 #define SLIP_GAP 16
 
-/* Evidence for a slip is a wrong byte that it explains, unlike the one that it explained last. */
+/* Evidence for a slip is a wrong byte that it explains; a run of one value counts once. */
 #define EVIDENCE_IF_WHOLE 3  /* where it explains all of the damage */
 #define EVIDENCE_AT_START 16 /* where it begins with the damage, and nothing better turns up */
 #define EVIDENCE_CERTAIN  64
@@ -25,7 +25,8 @@ struct search {
 	size_t scanned;
 	size_t gap;
 	size_t damage_end;
-	bool whole; /* .damage_end is final */
+	bool has_gaps; /* the span is several ranges, which one short slip does not explain */
+	bool whole;    /* .damage_end is final */
 
 	size_t anchor;
 	struct p2p_slip best;
@@ -88,6 +89,7 @@ static void scan_damage(struct search *search, size_t reach)
 
 	for (; at < limit && gap < enough; at++) {
 		if (view->expected[at] != view->received[at]) {
+			search->has_gaps |= !is_cluster && gap >= EVIDENCE_IF_WHOLE;
 			end = at + 1;
 			gap = 0;
 		} else {
@@ -113,7 +115,7 @@ static bool is_convincing(const struct search *search, const struct p2p_slip *sl
 		return true;
 	/* In data that counts up, a few flipped bits look like a slip. */
 	return evidence >= EVIDENCE_IF_WHOLE && evidence - flips >= 2 && search->whole &&
-	       slip->verified + slip->distance >= search->damage_end;
+	       !search->has_gaps && slip->verified + slip->distance >= search->damage_end;
 }
 
 /* Weighs one candidate, looking at no more than @effort bytes. Returns how many it did look at. */
@@ -134,7 +136,9 @@ static size_t weigh(struct search *search, const struct sides *sides, struct p2p
 			break;
 		/* Past the end of what was expected, every bit is wrong. */
 		wrong_bits = landed < view->expected_size ? byte ^ view->expected[landed] : 0xff;
-		if (wrong_bits && byte != last) {
+		if (byte != last)
+			last = -1;
+		if (wrong_bits && last < 0) {
 			evidence++;
 			flips += p2p_is_power_of_two(wrong_bits);
 			last = byte;

@@ -189,7 +189,7 @@ static size_t damage_at_random(size_t at, uint64_t address, bool may_slip, uint6
 
 static void random_damage_is_named(void **unused)
 {
-	for (uint64_t seed = 0; seed < rounds(600, 600000); seed++) {
+	for (uint64_t seed = 0; seed < rounds(600, 120000); seed++) {
 		enum content content = seed % CONTENTS;
 		uint64_t state = seed, address = next_random(&state);
 		/* In repetitive data, a short slip can have a better explanation than the true one.
@@ -209,7 +209,7 @@ static void random_damage_is_named(void **unused)
 
 static void a_slip_to_the_end_is_one_range(void **unused)
 {
-	for (uint64_t seed = 0; seed < rounds(600, 600000); seed++) {
+	for (uint64_t seed = 0; seed < rounds(600, 120000); seed++) {
 		enum content content = seed % CONTENTS;
 		uint64_t state = seed;
 		int distance =

@@ -5,11 +5,6 @@
 
 #include "tools/common/terminal.h"
 
-#define STATUS_GOOD    EXIT_CLEAN
-#define STATUS_BAD     EXIT_FINDINGS
-#define STATUS_TROUBLE EXIT_TROUBLE
-#define trouble	       complain
-
 struct command {
 	const char *name;      /* one word, or two: "verify send" */
 	const char *arguments; /* for the usage line */
@@ -19,12 +14,12 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command compare_command __attribute__((weak));
-extern const struct command diff_command __attribute__((weak));
-extern const struct command speed_command __attribute__((weak));
-extern const struct command verify_command __attribute__((weak));
-extern const struct command verify_receive_command __attribute__((weak));
-extern const struct command verify_send_command __attribute__((weak));
+extern const struct command compare_command;
+extern const struct command diff_command;
+extern const struct command speed_command;
+extern const struct command verify_command;
+extern const struct command verify_receive_command;
+extern const struct command verify_send_command;
 
 /* Complains, and points to --help. Returns EXIT_TROUBLE. */
 #define bad_usage(...) (complain(__VA_ARGS__), suggest_help())

@@ -23,17 +23,15 @@ int suggest_help(void)
 static void print_help(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			printf("%s p2pbench %s %s\n", i ? "  or: " : "Usage:", commands[i]->name,
-			       commands[i]->arguments);
+		printf("%s p2pbench %s %s\n", i ? "  or: " : "Usage:", commands[i]->name,
+		       commands[i]->arguments);
 	puts("\nMeasure peer-to-peer DMA between GPUs and PCIe cards, and check what arrives.\n"
 	     "Sizes are decimal, 0x hex, or end in K, M or G (powers of 1024).\n"
 	     "\nOptions:\n"
 	     "  -h, --help     show this help, or after a command only that command's\n"
 	     "  -V, --version  show the version");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			printf("\n*p2pbench %s*\n\n%s", commands[i]->name, commands[i]->help);
+		printf("\n*p2pbench %s*\n\n%s", commands[i]->name, commands[i]->help);
 	puts("\n*Exit status*\n\n"
 	     "  0  all is well\n"
 	     "  1  data was damaged, the files differ, or a finding has severity error\n"
@@ -48,7 +46,7 @@ static bool is_option(const char *argument, const char *brief, const char *full)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] && !strcmp(commands[i]->name, name))
+		if (!strcmp(commands[i]->name, name))
 			return commands[i];
 	return NULL;
 }
