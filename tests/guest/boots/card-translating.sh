@@ -18,6 +18,7 @@ guest() {
 	run test_dma vfio
 	run test_dma bound scenarios
 	run test_dma vfio scenarios
+	with_doubles run test_cuda_card
 	run test_pci
 	run test_vfio
 }
