@@ -8,7 +8,7 @@
 static void write_physical(struct card *card, uint64_t address, const void *data, size_t size)
 {
 	if (size == sizeof(uint32_t))
-		word_at(address) = *(const uint32_t *)data;
+		__atomic_store_n(&word_at(address), *(const uint32_t *)data, __ATOMIC_RELEASE);
 	else
 		memcpy(at_physical(address, size), data, size);
 }

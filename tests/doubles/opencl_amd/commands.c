@@ -193,11 +193,11 @@ static cl_int barrier(cl_command_queue queue, WAIT_LIST)
 
 static cl_int run_wait(const struct command *command)
 {
-	const uint8_t *marker = command->memories[0]->marker;
+	uint8_t *marker = command->memories[0]->marker;
 
 	if (command->memories[0]->plugged != runtime.plugged)
 		return CL_DEVICE_NOT_AVAILABLE;
-	if (is_rocr() || *(const volatile uint32_t *)marker >= command->value)
+	if (is_rocr() || atomic_load((_Atomic uint32_t *)marker) >= command->value)
 		return CL_COMPLETE;
 	return CL_RUNNING;
 }

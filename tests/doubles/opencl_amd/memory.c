@@ -55,7 +55,7 @@ static bool allocate_export(cl_mem memory, cl_device_id device)
 	memory->bus.surface = address;
 	memory->bus.marker = address + size - PAGE + runtime.setup.marker_offset;
 	memory->marker = memory->bytes + (memory->bus.marker - address);
-	*(volatile uint32_t *)memory->marker = AMD_DOUBLE_GARBAGE;
+	*(uint32_t *)memory->marker = AMD_DOUBLE_GARBAGE;
 	if (previous)
 		LIST_INSERT_AFTER(previous, memory, export_link);
 	else
