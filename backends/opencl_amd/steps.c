@@ -190,7 +190,8 @@ static void *run_errands(void *argument)
 		open_gate(steps, step->gate);
 
 		pthread_mutex_lock(&steps->lock);
-		if (!steps->error && !steps->findings.count)
+		/* The first error, and before it one step's warnings. */
+		if (!steps->error && (result || !steps->findings.count))
 			p2p_diagnosis_append(&steps->findings, p2p_thread_diagnosis());
 		if (!steps->error)
 			steps->error = result;

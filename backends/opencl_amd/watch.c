@@ -170,7 +170,7 @@ int p2p_amd_watch_judge_wait(struct p2pdma_marker *marker, uint32_t value)
 	struct p2p_amd_watch *watch = lock_watch(marker->buffer);
 	int result = judge(marker->buffer, watch, value);
 
-	if (!result)
+	if (result >= 0)
 		warn_unset(marker, value);
 	return unlock_watch(watch, result);
 }
@@ -223,11 +223,11 @@ int p2p_amd_watch_poll(struct p2pdma_marker *marker, uint32_t value)
 	if (!marker->ever_mapped)
 		return unlock_watch(watch, p2p_reached(watch->least, value));
 	result = judge(marker->buffer, watch, value);
-	if (result)
-		return unlock_watch(watch, result);
-	result = probe_for(marker->buffer, watch, value);
-	if (result >= 0)
-		result = watch->least >= value;
+	if (!result) {
+		result = probe_for(marker->buffer, watch, value);
+		if (result >= 0)
+			result = watch->least >= value;
+	}
 	if (result > 0)
 		warn_unset(marker, value);
 	return unlock_watch(watch, result);

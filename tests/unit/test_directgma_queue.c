@@ -171,6 +171,8 @@ static void garbage_never_passes_silently(void **state)
 	assert_finding("marker-unset", "wait for 1");
 	assert_ok(p2pdma_marker_wait(marker, 2, PATIENCE_MS));
 	assert_finding("marker-unset", "wait for 2");
+	assert_ok(p2pdma_marker_wait(marker, 1, 0));
+	assert_finding("marker-unset", "wait for 1");
 }
 
 static void the_host_waits_for_a_hidden_marker_through_the_gpu(void **state)
