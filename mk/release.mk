@@ -54,4 +54,4 @@ test-fresh:
 	rm -rf $(B)/fresh && mkdir -p $(B)/fresh/root
 	git bundle create -q $(B)/fresh/root/source.bundle HEAD
 	tests/release/fresh-root $(B)/fresh \
-		'git clone -q source.bundle libp2pdma && cd libp2pdma && $(FRESH_COMMANDS)'
+		'git -c advice.detachedHead=false clone -q source.bundle libp2pdma && cd libp2pdma && $(FRESH_COMMANDS)'
