@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "tests/cuda/fixture.h"
+#include "tests/support/sweep.h"
 #include "tests/support/tool.h"
 
 #define SHARED_SIZE (100 * KIB)
@@ -308,11 +309,10 @@ static void cycle(struct p2pdma_buffer *buffer, struct card *card, unsigned long
 	close(fd);
 }
 
-/* P2PDMA_TEST_CYCLES=100000 makes it a soak. Nothing else may be allocating on the GPU. */
+/* Nothing else may be allocating on the GPU. */
 static void cycles_leave_gpu_memory_flat(void **state)
 {
-	const char *asked = getenv("P2PDMA_TEST_CYCLES");
-	unsigned long rounds = asked ? strtoul(asked, NULL, 10) : 500;
+	unsigned long cycles = rounds(500, 100000);
 	struct p2pdma_buffer *buffer = new_buffer(gpu, MIB);
 	size_t before = 0, after = 0, total, descriptors, mappings;
 	struct card *card = new_card();
@@ -322,10 +322,10 @@ static void cycles_leave_gpu_memory_flat(void **state)
 	raw(cuMemGetInfo_v2, &before, &total);
 	descriptors = count_descriptors();
 	mappings = count_mappings();
-	for (unsigned long round = 0; round < rounds; round++)
+	for (unsigned long round = 0; round < cycles; round++)
 		cycle(buffer, card, round);
 	raw(cuMemGetInfo_v2, &after, &total);
-	printf("# %lu cycles: %zu bytes free before, %zu after\n", rounds, before, after);
+	printf("# %lu cycles: %zu bytes free before, %zu after\n", cycles, before, after);
 	assert_true(after >= before);
 	assert_int_equal(count_descriptors(), descriptors);
 	assert_true(count_mappings() <= mappings);
