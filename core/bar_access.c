@@ -21,7 +21,8 @@
 		if (ret)                                                                          \
 			return ret;                                                               \
 		p2p_full_fence();                                                                 \
-		*value = *(volatile uint##bits##_t *)(bar->view.start + offset);                  \
+		*value = __atomic_load_n((volatile uint##bits##_t *)(bar->view.start + offset),   \
+					 __ATOMIC_RELAXED);                                       \
 		p2p_read_fence();                                                                 \
 		return p2p_peer_check_live(bar->peer);                                            \
 	}                                                                                         \
