@@ -21,6 +21,7 @@
 struct reader {
 	const char *root;
 	struct p2p_function *function;
+	int folder;
 	int starved; /* the first error that says nothing about the function */
 };
 
@@ -35,12 +36,14 @@ static bool succeeded(struct reader *reader, int result)
 	return result >= 0;
 }
 
-#define ATTRIBUTE(reader, name) \
-	(reader)->root, P2P_PCI_DEVICES "/%s/%s", (reader)->function->address, name
+static bool has(const struct reader *reader, const char *name)
+{
+	return !faccessat(reader->folder, name, F_OK, 0);
+}
 
 static bool read_text(struct reader *reader, const char *name, char *text, size_t size)
 {
-	return succeeded(reader, p2p_sysfs_text(text, size, ATTRIBUTE(reader, name)));
+	return succeeded(reader, p2p_attribute_text(text, size, reader->folder, name));
 }
 
 /* @otherwise unless the file holds a number up to @most. */
@@ -49,7 +52,7 @@ static uint64_t read_number(struct reader *reader, const char *name, uint64_t mo
 {
 	uint64_t value = 0;
 
-	if (succeeded(reader, p2p_sysfs_number(&value, ATTRIBUTE(reader, name))) && value <= most)
+	if (succeeded(reader, p2p_attribute_number(&value, reader->folder, name)) && value <= most)
 		return value;
 	return otherwise;
 }
@@ -156,8 +159,8 @@ static enum p2p_iommu read_iommu(struct reader *reader)
 {
 	struct p2p_function *function = reader->function;
 	char *group = function->iommu_group, text[32];
-	int result = p2p_sysfs_link(group, sizeof(function->iommu_group),
-				    ATTRIBUTE(reader, "iommu_group"));
+	int result = p2p_attribute_link(group, sizeof(function->iommu_group), reader->folder,
+					"iommu_group");
 
 	if (result == -ENOENT &&
 	    (!*reader->root || p2p_sysfs_exists(reader->root, "/sys/class/iommu")))
@@ -248,7 +251,7 @@ static void read_details(struct reader *reader)
 
 static void read_config(struct reader *reader, bool deep)
 {
-	int fd = p2p_sysfs_open(ATTRIBUTE(reader, "config"));
+	int fd = p2p_attribute_open(reader->folder, "config");
 
 	if (!succeeded(reader, fd))
 		return;
@@ -260,11 +263,15 @@ static void read_config(struct reader *reader, bool deep)
 int p2p_function_read(const char *root, const char *address, bool deep,
 		      struct p2p_function *function)
 {
-	struct reader reader = { root, function };
+	struct reader reader = { root, function,
+				 p2p_sysfs_folder(root, P2P_PCI_DEVICES "/%s", address) };
+	char node[16 + P2P_PCI_ADDRESS_SIZE];
 
 	*function = (struct p2p_function){ .numa_node = -1, .socket = -1 };
 	snprintf(function->address, sizeof(function->address), "%s", address);
-	if (!p2p_sysfs_exists(root, P2P_PCI_DEVICES "/%s/", address))
+	if (p2p_sysfs_starved(reader.folder))
+		return p2p_fail_system(-reader.folder, address, "cannot open its folder in sysfs");
+	if (reader.folder < 0)
 		return p2p_fail(ENODEV, P2P_NO_SUCH_DEVICE, address,
 				"%s" P2P_PCI_DEVICES " has no such function", root);
 
@@ -272,10 +279,10 @@ int p2p_function_read(const char *root, const char *address, bool deep,
 	function->vendor_id = (uint16_t)read_id(&reader, "vendor", 4);
 	function->device_id = (uint16_t)read_id(&reader, "device", 4);
 	function->class_code = read_id(&reader, "class", 6);
-	p2p_sysfs_link(function->driver, sizeof(function->driver), ATTRIBUTE(&reader, "driver"));
-	function->is_virtual = p2p_sysfs_exists(ATTRIBUTE(&reader, "physfn"));
-	function->granted = p2p_fact_of(
-		p2p_sysfs_exists(root, P2P_PCI_DEVICES "/%s/misc/p2pdma-%s", address, address));
+	p2p_attribute_link(function->driver, sizeof(function->driver), reader.folder, "driver");
+	function->is_virtual = has(&reader, "physfn");
+	snprintf(node, sizeof(node), "misc/p2pdma-%s", function->address);
+	function->granted = p2p_fact_of(has(&reader, node));
 	function->iommu = read_iommu(&reader);
 	read_resources(&reader);
 	/* In this order, since reading config space wakes the function. */
@@ -283,6 +290,7 @@ int p2p_function_read(const char *root, const char *address, bool deep,
 	read_config(&reader, deep);
 	if (deep)
 		read_details(&reader);
+	close(reader.folder);
 	if (reader.starved)
 		return p2p_fail_system(-reader.starved, address, "cannot read its files in sysfs");
 	return 0;

@@ -29,22 +29,22 @@ static void P2P_PRINTF(3, 0)
 	} while (0)
 
 /* Looks before it opens: a stranger's tree may link to a device, for which opening is an act. */
-static int open_regular(const char *path)
+int p2p_attribute_open(int folder, const char *name)
 {
 	struct stat status;
 	int fd;
 
-	if (stat(path, &status))
+	if (fstatat(folder, name, &status, 0))
 		return -errno;
 	if (!S_ISREG(status.st_mode))
 		return -EINVAL;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	return fd < 0 ? -errno : fd;
 }
 
-static int read_text(const char *path, char *text, size_t size)
+int p2p_attribute_text(char *text, size_t size, int folder, const char *name)
 {
-	int fd = open_regular(path), result;
+	int fd = p2p_attribute_open(folder, name), result;
 	ssize_t length;
 
 	*text = '\0';
@@ -59,30 +59,12 @@ static int read_text(const char *path, char *text, size_t size)
 	return result;
 }
 
-int p2p_sysfs_open(const char *root, const char *format, ...)
+int p2p_attribute_number(uint64_t *value, int folder, const char *name)
 {
-	char path[PATH_MAX];
-
-	FORMAT_PATH(path, root, format);
-	return open_regular(path);
-}
-
-int p2p_sysfs_text(char *text, size_t size, const char *root, const char *format, ...)
-{
-	char path[PATH_MAX];
-
-	FORMAT_PATH(path, root, format);
-	return read_text(path, text, size);
-}
-
-int p2p_sysfs_number(uint64_t *value, const char *root, const char *format, ...)
-{
-	char path[PATH_MAX], text[32], *end;
+	char text[32], *end;
 	uint64_t number;
-	int result;
+	int result = p2p_attribute_text(text, sizeof(text), folder, name);
 
-	FORMAT_PATH(path, root, format);
-	result = read_text(path, text, sizeof(text));
 	if (result)
 		return result;
 	errno = 0;
@@ -93,31 +75,75 @@ int p2p_sysfs_number(uint64_t *value, const char *root, const char *format, ...)
 	return 0;
 }
 
-int p2p_sysfs_target(char target[PATH_MAX], const char *root, const char *format, ...)
+static int read_target(char target[PATH_MAX], int folder, const char *name)
 {
-	char path[PATH_MAX];
-	ssize_t length;
+	ssize_t length = readlinkat(folder, name, target, PATH_MAX - 1);
 
-	FORMAT_PATH(path, root, format);
-	length = readlink(path, target, PATH_MAX - 1);
 	while (length > 0 && target[length - 1] == '/')
 		length--;
 	target[length < 0 ? 0 : length] = '\0';
 	return length < 0 ? -errno : 0;
 }
 
-int p2p_sysfs_link(char *name, size_t size, const char *root, const char *format, ...)
+int p2p_attribute_link(char *last, size_t size, int folder, const char *name)
 {
-	char path[PATH_MAX], target[PATH_MAX];
-	const char *slash;
-	int result;
+	char target[PATH_MAX];
+	int result = read_target(target, folder, name);
+	const char *slash = strrchr(target, '/');
+
+	snprintf(last, size, "%s", slash ? slash + 1 : target);
+	p2p_make_printable(last);
+	return result;
+}
+
+int p2p_sysfs_folder(const char *root, const char *format, ...)
+{
+	char path[PATH_MAX];
+	int fd;
 
 	FORMAT_PATH(path, root, format);
-	result = p2p_sysfs_target(target, "", "%s", path);
-	slash = strrchr(target, '/');
-	snprintf(name, size, "%s", slash ? slash + 1 : target);
-	p2p_make_printable(name);
-	return result;
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+int p2p_sysfs_open(const char *root, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, root, format);
+	return p2p_attribute_open(AT_FDCWD, path);
+}
+
+int p2p_sysfs_text(char *text, size_t size, const char *root, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, root, format);
+	return p2p_attribute_text(text, size, AT_FDCWD, path);
+}
+
+int p2p_sysfs_number(uint64_t *value, const char *root, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, root, format);
+	return p2p_attribute_number(value, AT_FDCWD, path);
+}
+
+int p2p_sysfs_target(char target[PATH_MAX], const char *root, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, root, format);
+	return read_target(target, AT_FDCWD, path);
+}
+
+int p2p_sysfs_link(char *name, size_t size, const char *root, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, root, format);
+	return p2p_attribute_link(name, size, AT_FDCWD, path);
 }
 
 bool p2p_sysfs_exists(const char *root, const char *format, ...)
@@ -137,7 +163,7 @@ int p2p_sysfs_lines(void (*visit)(char *line, void *data), void *data, const cha
 	int fd, result;
 
 	FORMAT_PATH(path, root, format);
-	fd = open_regular(path);
+	fd = p2p_attribute_open(AT_FDCWD, path);
 	if (fd < 0)
 		return fd;
 	stream = fdopen(fd, "r");

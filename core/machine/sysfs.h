@@ -38,6 +38,14 @@ bool p2p_sysfs_exists(const char *root, const char *format, ...) P2P_PRINTF(2, 3
 int p2p_sysfs_lines(void (*visit)(char *line, void *data), void *data, const char *root,
 		    const char *format, ...) P2P_PRINTF(4, 5);
 
+/* The same within an open folder: for many files, walking the path each time is most of the cost.
+ */
+int p2p_sysfs_folder(const char *root, const char *format, ...) P2P_PRINTF(2, 3);
+int p2p_attribute_open(int folder, const char *name);
+int p2p_attribute_text(char *text, size_t size, int folder, const char *name);
+int p2p_attribute_number(uint64_t *value, int folder, const char *name);
+int p2p_attribute_link(char *last, size_t size, int folder, const char *name);
+
 /* The process ran out of something, so a failure says nothing about the file. */
 bool p2p_sysfs_starved(int result);
 

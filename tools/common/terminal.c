@@ -26,7 +26,7 @@ const char *colour(enum colour wanted)
 static void print_printable(FILE *stream, const char *text, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
-		putc(text[i] < ' ' || text[i] > '~' ? '?' : text[i], stream);
+		putc_unlocked(text[i] < ' ' || text[i] > '~' ? '?' : text[i], stream);
 }
 
 /* A command in backticks counts as one word, so that it can be copied from one line. */
