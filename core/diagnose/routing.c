@@ -82,7 +82,7 @@ static void judge_acs(struct p2p_judgement *judgement)
 	const struct p2p_route *route = judgement->route;
 	const struct p2p_function *hiding = hop_that_hides_acs(route);
 
-	if (route->redirected == P2P_YES) {
+	if (route->common) {
 		judge_acs_below(judgement, judgement->question->initiator, route->common->parent);
 		judge_acs_below(judgement, judgement->question->target, route->common);
 	}

@@ -188,8 +188,9 @@ void p2p_machine_link(struct p2p_machine *machine)
 		infer_port(function);
 
 		if (function->parent) {
-			function->host_bridge = parent->host_bridge;
-			memcpy(function->root_bus, parent->root_bus, P2P_PCI_ADDRESS_SIZE);
+			function->host_bridge = function->parent->host_bridge;
+			memcpy(function->root_bus, function->parent->root_bus,
+			       P2P_PCI_ADDRESS_SIZE);
 		} else if (*function->parent_address) {
 			*function->root_bus = '\0';
 		} else if (*function->root_bus) {

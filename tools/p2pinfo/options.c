@@ -173,7 +173,7 @@ static int choose_command(const char **words, unsigned int count, const char *gi
 	const struct command *command = count ? NULL : commands;
 
 	for (size_t i = 0; !command && i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(commands[i].name, words[0]) && commands[i].run)
+		if (!strcmp(commands[i].name, words[0]))
 			command = &commands[i];
 	if (!command)
 		return try_help(complain("'%s' is not a command", words[0]));

@@ -42,11 +42,11 @@ struct inquiry {
 /* Each returns the exit status, which for most is findings_status(&inquiry->findings). */
 int command_list(struct inquiry *inquiry);
 int command_path(struct inquiry *inquiry);
-int command_check_import(struct inquiry *inquiry) __attribute__((weak));
+int command_check_import(struct inquiry *inquiry);
 int command_matrix(struct inquiry *inquiry);
 int command_tree(struct inquiry *inquiry);
 int command_doctor(struct inquiry *inquiry);
-int command_nic(struct inquiry *inquiry) __attribute__((weak));
+int command_nic(struct inquiry *inquiry);
 int command_explain(struct inquiry *inquiry);
 int command_snapshot(struct inquiry *inquiry);
 
