@@ -28,8 +28,7 @@ static void buffer_destroy(struct p2p_object *object)
 {
 	struct p2pdma_buffer *buffer = container_of(object, struct p2pdma_buffer, object);
 
-	if (buffer->own_marker)
-		p2p_object_put(&buffer->own_marker->object);
+	p2p_markers_free(buffer);
 	p2p_buffer_detach(buffer);
 	if (buffer->import.bar)
 		p2p_import_close(buffer);

@@ -51,8 +51,10 @@ struct p2pdma_buffer {
 	struct p2p_attachment *attachments;
 	atomic_bool bound; /* to a NIC's receive queues */
 
-	pthread_mutex_t marker_lock;
+	pthread_mutex_t marker_lock; /* after a peer's lock */
 	struct p2pdma_marker *own_marker;
+	struct p2pdma_marker *markers; /* on its own bytes */
+	LIST_HEAD(, p2pdma_mapping) mappings;
 };
 
 /* A buffer with no memory yet, for a back end that wraps the caller's; then p2p_buffer_finish(). */

@@ -32,8 +32,7 @@ static void interrupt_waiters(const struct drain *drain, const struct p2pdma_mar
 		for (size_t i = 0; i < queue->use_count; i++) {
 			const struct p2p_use *use = &queue->uses[i];
 
-			if (use->awaited && use->buffer == marker->buffer &&
-			    use->marker->offset == marker->offset &&
+			if (use->awaited && use->marker == marker &&
 			    !p2p_reached(marker->true_value, use->furthest))
 				atomic_store(&queue->interruption, drain->reason);
 		}
@@ -70,11 +69,13 @@ static void restore_forged(struct drain *drain)
 		struct p2pdma_marker *marker = drain->forged;
 		uint32_t current;
 
+		pthread_mutex_lock(&marker->store_lock);
 		/* The second load is answered only once the store has landed. */
 		if (!p2p_marker_load(marker, &current) && current == marker->forged_value &&
 		    !p2p_marker_store(marker, marker->true_value))
 			p2p_marker_load(marker, &current);
 		atomic_fetch_add(&marker->forgeries, 1);
+		pthread_mutex_unlock(&marker->store_lock);
 		drain->forged = marker->next_forged;
 		p2pdma_marker_close(marker);
 	}
@@ -122,7 +123,9 @@ static bool release_waits(struct drain *drain)
 			return true;
 	}
 	for (size_t i = 0; next_wait(queue, &i, &use);) {
+		pthread_mutex_lock(&use.marker->store_lock);
 		released &= forge(drain, use.marker, use.furthest);
+		pthread_mutex_unlock(&use.marker->store_lock);
 		p2pdma_marker_close(use.marker);
 	}
 	return released;
@@ -168,7 +171,7 @@ static bool is_signalled_by(const struct p2pdma_marker *marker, const struct p2p
 	const struct p2pdma_mapping *mapping;
 
 	LIST_FOREACH(mapping, &peer->mappings, link)
-		if (mapping->marker == marker)
+		if (p2p_mapping_writes(mapping, marker))
 			return true;
 	return marker->peer == peer;
 }

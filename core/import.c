@@ -113,7 +113,7 @@ int p2p_bar_import_marker(struct p2pdma_bar *bar, uint64_t offset, struct p2pdma
 	if (!ret)
 		ret = import_word(bar, offset, device, NULL, &word);
 	if (!ret)
-		ret = p2p_marker_new(word, 0, marker);
+		ret = p2p_marker_open_at(word, 0, marker);
 	p2pdma_buffer_close(word);
 	return ret;
 }

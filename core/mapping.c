@@ -26,8 +26,7 @@ void p2p_mapping_undo(struct p2pdma_mapping *mapping)
 		return;
 	LIST_REMOVE(mapping, link);
 	mapping->listed = false;
-	if (mapping->marker)
-		atomic_fetch_sub(&mapping->marker->mapping_count, 1);
+	p2p_markers_untie(mapping);
 }
 
 static void mapping_destroy(struct p2p_object *object)
@@ -162,11 +161,7 @@ static int establish(struct p2pdma_mapping *mapping, const struct request *reque
 
 	LIST_INSERT_HEAD(&peer->mappings, mapping, link);
 	mapping->listed = true;
-	if (mapping->marker) {
-		atomic_fetch_add(&mapping->marker->mapping_count, 1);
-		atomic_store(&mapping->marker->ever_mapped, true);
-		atomic_store(&mapping->marker->orphaned, false);
-	}
+	p2p_markers_tie(mapping);
 	return 0;
 }
 
@@ -216,7 +211,7 @@ static int map_with_options(struct request *request, const struct p2pdma_map_opt
 			    struct p2pdma_mapping **mapping)
 {
 	int ret = p2p_options_read(&request->options, sizeof(request->options), given,
-				   P2PDMA_MAP_ALLOW_HOST | P2PDMA_MAP_ALLOW_WINDOW);
+				   P2P_ALL_MAP_FLAGS);
 
 	return ret ? ret : map(request, mapping);
 }
@@ -249,12 +244,13 @@ int p2pdma_buffer_map_segments(struct p2pdma_buffer *buffer, struct p2pdma_peer 
 }
 
 int p2p_buffer_map_unfitted(struct p2pdma_buffer *buffer, struct p2pdma_peer *peer,
-			    enum p2pdma_access access, struct p2pdma_mapping **mapping)
+			    const struct p2pdma_map_options *options,
+			    struct p2pdma_mapping **mapping)
 {
 	struct request request = {
 		.buffer = buffer,
 		.peer = peer,
-		.options.access = access,
+		.options = *options,
 		.unfitted = true,
 	};
 
@@ -262,12 +258,14 @@ int p2p_buffer_map_unfitted(struct p2pdma_buffer *buffer, struct p2pdma_peer *pe
 }
 
 int p2p_marker_map(struct p2pdma_marker *marker, struct p2pdma_peer *peer,
-		   struct p2pdma_mapping **mapping)
+		   const struct p2pdma_map_options *options, struct p2pdma_mapping **mapping)
 {
 	struct request request = {
 		.buffer = marker->buffer,
 		.marker = marker,
 		.peer = peer,
+		.options.flags = options->flags,
+		.options.access = options->access,
 		.options.offset = marker->offset,
 		.options.size = sizeof(uint32_t),
 	};
@@ -280,7 +278,7 @@ int p2pdma_marker_map(struct p2pdma_marker *marker, struct p2pdma_peer *peer,
 {
 	if (!p2p_enter_new(mapping, marker && peer))
 		return p2p_fail_null();
-	return p2p_marker_map(marker, peer, mapping);
+	return p2p_marker_map(marker, peer, &(struct p2pdma_map_options){ 0 }, mapping);
 }
 
 void p2pdma_mapping_close(struct p2pdma_mapping *mapping)

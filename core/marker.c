@@ -1,45 +1,120 @@
 // SPDX-License-Identifier: MIT
 #include "core/marker.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/arguments.h"
-#include "core/deadline.h"
-#include "core/peer.h"
+#include "core/mapping.h"
 
-static void marker_destroy(struct p2p_object *object)
+bool p2p_mapping_writes(const struct p2pdma_mapping *mapping, const struct p2pdma_marker *marker)
 {
-	struct p2pdma_marker *marker = container_of(object, struct p2pdma_marker, object);
-
-	p2pdma_buffer_close(marker->buffer);
-	p2pdma_peer_close(marker->peer);
-	free(marker);
+	return mapping->buffer == marker->buffer && mapping->info.access & P2PDMA_ACCESS_WRITE &&
+	       p2p_ranges_overlap(mapping->info.offset, mapping->info.size, marker->offset,
+				  sizeof(uint32_t));
 }
 
-int p2p_marker_new(struct p2pdma_buffer *buffer, uint64_t offset, struct p2pdma_marker **out)
+static void tie(const struct p2pdma_mapping *mapping, struct p2pdma_marker *marker)
 {
-	struct p2pdma_marker *marker = calloc(1, sizeof(*marker));
+	if (!p2p_mapping_writes(mapping, marker))
+		return;
+	atomic_fetch_add(&marker->mapping_count, 1);
+	atomic_store(&marker->ever_mapped, true);
+	atomic_store(&marker->orphaned, atomic_load(&mapping->peer->revoked));
+}
 
-	*out = marker;
+void p2p_markers_tie(struct p2pdma_mapping *mapping)
+{
+	struct p2pdma_buffer *buffer = mapping->buffer;
+
+	pthread_mutex_lock(&buffer->marker_lock);
+	LIST_INSERT_HEAD(&buffer->mappings, mapping, buffer_link);
+	for (struct p2pdma_marker *marker = buffer->markers; marker; marker = marker->next)
+		tie(mapping, marker);
+	pthread_mutex_unlock(&buffer->marker_lock);
+}
+
+void p2p_markers_untie(struct p2pdma_mapping *mapping)
+{
+	struct p2pdma_buffer *buffer = mapping->buffer;
+
+	pthread_mutex_lock(&buffer->marker_lock);
+	LIST_REMOVE(mapping, buffer_link);
+	for (struct p2pdma_marker *marker = buffer->markers; marker; marker = marker->next)
+		if (p2p_mapping_writes(mapping, marker))
+			atomic_fetch_sub(&marker->mapping_count, 1);
+	pthread_mutex_unlock(&buffer->marker_lock);
+}
+
+void p2p_markers_orphan(struct p2pdma_mapping *mapping)
+{
+	struct p2pdma_buffer *buffer = mapping->buffer;
+
+	pthread_mutex_lock(&buffer->marker_lock);
+	for (struct p2pdma_marker *marker = buffer->markers; marker; marker = marker->next)
+		if (p2p_mapping_writes(mapping, marker))
+			atomic_store(&marker->orphaned, true);
+	pthread_mutex_unlock(&buffer->marker_lock);
+}
+
+void p2p_markers_free(struct p2pdma_buffer *buffer)
+{
+	if (buffer->own_marker)
+		p2pdma_buffer_close(buffer->own_marker->buffer);
+	while (buffer->markers) {
+		struct p2pdma_marker *marker = buffer->markers;
+
+		buffer->markers = marker->next;
+		p2pdma_peer_close(marker->peer);
+		pthread_mutex_destroy(&marker->store_lock);
+		free(marker);
+	}
+}
+
+static struct p2pdma_marker *find_or_add(struct p2pdma_buffer *buffer, uint64_t offset)
+{
+	const struct p2pdma_mapping *mapping;
+	struct p2pdma_marker *marker;
+
+	for (marker = buffer->markers; marker; marker = marker->next)
+		if (marker->offset == offset)
+			return marker;
+	marker = malloc(sizeof(*marker));
 	if (!marker)
+		return NULL;
+	*marker = (struct p2pdma_marker){
+		.holder = &buffer->object,
+		.buffer = buffer,
+		.offset = offset,
+		.next = buffer->markers,
+		.store_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	buffer->markers = marker;
+	LIST_FOREACH(mapping, &buffer->mappings, buffer_link)
+		tie(mapping, marker);
+	return marker;
+}
+
+int p2p_marker_open_at(struct p2pdma_buffer *buffer, uint64_t offset, struct p2pdma_marker **marker)
+{
+	pthread_mutex_lock(&buffer->marker_lock);
+	*marker = find_or_add(buffer, offset);
+	pthread_mutex_unlock(&buffer->marker_lock);
+	if (!*marker)
 		return p2p_fail_memory();
-	p2p_object_init(&marker->object, buffer->object.context, marker_destroy);
 	p2p_object_get(&buffer->object);
-	marker->holder = &marker->object;
-	marker->buffer = buffer;
-	marker->offset = offset;
 	return 0;
 }
 
+/* No other thread knows @word yet. */
 int p2p_marker_adopt(struct p2pdma_buffer *owner, struct p2pdma_buffer *word)
 {
-	int ret = p2p_marker_new(word, 0, &owner->own_marker);
-
-	if (!ret)
-		owner->own_marker->holder = &owner->object;
-	p2pdma_buffer_close(word);
-	return ret;
+	owner->own_marker = find_or_add(word, 0);
+	if (!owner->own_marker) {
+		p2pdma_buffer_close(word);
+		return p2p_fail_memory();
+	}
+	owner->own_marker->holder = &owner->object;
+	return 0;
 }
 
 static int make_own_marker(struct p2pdma_buffer *buffer)
@@ -99,157 +174,11 @@ int p2pdma_marker_open_at(struct p2pdma_buffer *buffer, uint64_t offset,
 	ret = p2p_device_require(buffer->device, P2PDMA_CAN_PLACE_MARKERS);
 	if (!ret)
 		ret = p2p_buffer_check_word(buffer, offset);
-	return ret ? ret : p2p_marker_new(buffer, offset, marker);
+	return ret ? ret : p2p_marker_open_at(buffer, offset, marker);
 }
 
 void p2pdma_marker_close(struct p2pdma_marker *marker)
 {
 	if (marker)
 		p2p_object_put(marker->holder);
-}
-
-int p2p_marker_check(const struct p2pdma_marker *marker)
-{
-	if (atomic_load(&marker->orphaned) || (marker->peer && atomic_load(&marker->peer->revoked)))
-		return p2p_fail(ENODEV, P2P_PEER_REVOKED, marker->buffer->device->name,
-				"the card that was to signal this marker has been revoked");
-	return 0;
-}
-
-/* A sync walks the whole buffer, and a word that is polled needs none where DMA is coherent. */
-static int sync_word(struct p2pdma_buffer *buffer, enum p2pdma_access access, bool begin)
-{
-#ifdef __x86_64__
-	return 0;
-#else
-	return p2p_buffer_sync(buffer, access, begin);
-#endif
-}
-
-static int access_window(struct p2pdma_marker *marker, uint32_t *value, enum p2pdma_access access)
-{
-	struct p2pdma_buffer *buffer = marker->buffer;
-	uint32_t *word;
-	int ret = p2p_buffer_open_window(buffer);
-
-	if (!ret)
-		ret = sync_word(buffer, access, true);
-	if (ret)
-		return ret;
-	word = (uint32_t *)(buffer->window.address + marker->offset);
-	if (access == P2PDMA_ACCESS_READ)
-		*value = p2p_word_load(word);
-	else
-		p2p_word_store(word, *value);
-	ret = sync_word(buffer, access, false);
-	/* Checked last: a revoke puts blank memory under an access that it overtakes. */
-	return ret || !buffer->import.bar ? ret : p2p_buffer_check(buffer, 0, 0);
-}
-
-int p2p_marker_load(struct p2pdma_marker *marker, uint32_t *value)
-{
-	struct p2pdma_buffer *buffer = marker->buffer;
-
-	if (buffer->ops->marker_read && !buffer->import.bar)
-		return buffer->ops->marker_read(marker, value);
-	if (buffer->ops->buffer_read && !p2p_buffer_try_window(buffer))
-		return buffer->ops->buffer_read(buffer, marker->offset, value, sizeof(*value));
-	return access_window(marker, value, P2PDMA_ACCESS_READ);
-}
-
-int p2p_marker_store(struct p2pdma_marker *marker, uint32_t value)
-{
-	struct p2pdma_buffer *buffer = marker->buffer;
-
-	if (buffer->ops->marker_write && !buffer->import.bar)
-		return buffer->ops->marker_write(marker, value);
-	if (buffer->ops->buffer_write && !p2p_buffer_try_window(buffer))
-		return buffer->ops->buffer_write(buffer, marker->offset, &value, sizeof(value));
-	return access_window(marker, &value, P2PDMA_ACCESS_WRITE);
-}
-
-/* As a sequence lock's reader does. */
-int p2p_marker_load_true(struct p2pdma_marker *marker, uint32_t *value)
-{
-	unsigned int forgeries = atomic_load(&marker->forgeries);
-	int ret = p2p_marker_load(marker, value);
-
-	return ret ? ret : !(forgeries & 1) && forgeries == atomic_load(&marker->forgeries);
-}
-
-int p2pdma_marker_read(struct p2pdma_marker *marker, uint32_t *value)
-{
-	struct p2p_deadline forever = p2p_deadline_after(P2PDMA_FOREVER);
-	int ret;
-
-	if (!p2p_enter(marker && value))
-		return p2p_fail_null();
-	while (!(ret = p2p_marker_load_true(marker, value)))
-		p2p_deadline_pause(&forever);
-	return ret < 0 ? ret : 0;
-}
-
-int p2p_marker_signal(struct p2pdma_marker *marker, uint32_t value)
-{
-	int ret = p2p_buffer_check(marker->buffer, 0, 0);
-
-	if (!ret)
-		ret = p2p_buffer_flush(marker->buffer);
-	return ret ? ret : p2p_marker_store(marker, value);
-}
-
-int p2pdma_marker_signal(struct p2pdma_marker *marker, uint32_t value)
-{
-	if (!p2p_enter(marker))
-		return p2p_fail_null();
-	return p2p_marker_signal(marker, value);
-}
-
-int p2p_marker_poll(struct p2pdma_marker *marker, uint32_t value)
-{
-	const struct p2pdma_buffer *buffer = marker->buffer;
-	uint32_t current;
-	int ret;
-
-	if (buffer->ops->marker_poll && !buffer->import.bar)
-		return buffer->ops->marker_poll(marker, value);
-	ret = p2p_marker_load_true(marker, &current);
-	return ret <= 0 ? ret : p2p_reached(current, value);
-}
-
-static int fail_timeout(struct p2pdma_marker *marker, uint32_t value, int timeout_ms)
-{
-	const char *name = marker->buffer->device->name;
-	uint32_t current;
-
-	/* A poll is meant to be cheap, and a back end with its own poll may be unable to read. */
-	if (timeout_ms && !marker->buffer->ops->marker_poll && !p2p_marker_load(marker, &current))
-		return p2p_fail(ETIMEDOUT, P2P_TIMED_OUT, name,
-				"the marker is at %" PRIu32 " and did not reach %" PRIu32
-				" within %d ms",
-				current, value, timeout_ms);
-	return p2p_fail(ETIMEDOUT, P2P_TIMED_OUT, name,
-			"the marker did not reach %" PRIu32 " within %d ms", value, timeout_ms);
-}
-
-int p2p_marker_wait(struct p2pdma_marker *marker, uint32_t value, int timeout_ms)
-{
-	struct p2p_deadline deadline = p2p_deadline_after(timeout_ms);
-	int ret;
-
-	while (!(ret = p2p_marker_poll(marker, value))) {
-		ret = p2p_marker_check(marker);
-		if (ret)
-			return ret;
-		if (!p2p_deadline_pause(&deadline))
-			return fail_timeout(marker, value, timeout_ms);
-	}
-	return ret < 0 ? ret : p2p_buffer_flush(marker->buffer);
-}
-
-int p2pdma_marker_wait(struct p2pdma_marker *marker, uint32_t value, int timeout_ms)
-{
-	if (!p2p_enter(marker))
-		return p2p_fail_null();
-	return p2p_marker_wait(marker, value, timeout_ms);
 }

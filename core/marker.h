@@ -5,21 +5,23 @@
 #include "core/buffer.h"
 #include "core/mmio/fence.h"
 
+/* One for each word that is used as a marker. It lives as long as its buffer. */
 struct p2pdma_marker {
-	struct p2p_object object;
-	/* What a user of the marker holds: .object, or the buffer whose own marker this is. */
+	/* What a user of the marker holds: .buffer, or the buffer whose own marker this is. */
 	struct p2p_object *holder;
 	struct p2pdma_buffer *buffer; /* the four bytes are at .offset of this */
 	uint64_t offset;
+	struct p2pdma_marker *next;
 
-	atomic_uint mapping_count; /* above 0, a card may write it */
+	atomic_uint mapping_count; /* of those that let a card write the word */
 	atomic_bool ever_mapped;   /* the value that a card wrote outlives its mapping */
-	atomic_bool orphaned;	   /* its card was revoked, so nothing will signal it */
+	atomic_bool orphaned;	   /* such a card was revoked */
 	struct p2pdma_peer *peer;  /* a ring's card, whose revoke orphans it even unmapped */
 
 	/* To release a queue, the marker holds a false value for a moment. */
-	atomic_uint forgeries; /* odd meanwhile */
-	uint32_t true_value;   /* these three belong to the context's queues_lock */
+	pthread_mutex_t store_lock; /* keeps the host's signals out of that exchange */
+	atomic_uint forgeries;	    /* odd meanwhile */
+	uint32_t true_value;	    /* these three belong to the context's queues_lock */
 	uint32_t forged_value;
 	struct p2pdma_marker *next_forged;
 };
@@ -48,11 +50,21 @@ int p2p_marker_store(struct p2pdma_marker *marker, uint32_t value);
 /* p2pdma_marker_open(), without clearing the diagnosis. */
 int p2p_marker_open(struct p2pdma_buffer *buffer, struct p2pdma_marker **marker);
 
-/* A marker on a checked word of @buffer. */
-int p2p_marker_new(struct p2pdma_buffer *buffer, uint64_t offset, struct p2pdma_marker **marker);
+/* The marker on a checked word of @buffer. */
+int p2p_marker_open_at(struct p2pdma_buffer *buffer, uint64_t offset,
+		       struct p2pdma_marker **marker);
 
-/* Makes the word of @buffer, which the marker holds from here on, the own marker of @owner. */
+/* Makes @word the own marker of @owner, which takes over the caller's reference. */
 int p2p_marker_adopt(struct p2pdma_buffer *owner, struct p2pdma_buffer *word);
+
+/* For a buffer that is being destroyed. */
+void p2p_markers_free(struct p2pdma_buffer *buffer);
+
+/* Any mapping that lets a card write a marker's word ties the marker to that card. */
+bool p2p_mapping_writes(const struct p2pdma_mapping *mapping, const struct p2pdma_marker *marker);
+void p2p_markers_tie(struct p2pdma_mapping *mapping);
+void p2p_markers_untie(struct p2pdma_mapping *mapping);
+void p2p_markers_orphan(struct p2pdma_mapping *mapping);
 
 /* 1 with a true @value, 0 if it may be a forged one, or an error. */
 int p2p_marker_load_true(struct p2pdma_marker *marker, uint32_t *value);
@@ -60,9 +72,11 @@ int p2p_marker_load_true(struct p2pdma_marker *marker, uint32_t *value);
 /* One poll: 1 if it has truly reached @value, 0 if not yet, or an error. */
 int p2p_marker_poll(struct p2pdma_marker *marker, uint32_t value);
 
-/* p2pdma_marker_wait() and p2pdma_marker_signal(), without clearing the diagnosis. */
+/* p2pdma_marker_wait(), without clearing the diagnosis. */
 int p2p_marker_wait(struct p2pdma_marker *marker, uint32_t value, int timeout_ms);
-int p2p_marker_signal(struct p2pdma_marker *marker, uint32_t value);
+
+/* The host's signal; with @flush, after what a card has written. */
+int p2p_marker_signal(struct p2pdma_marker *marker, uint32_t value, bool flush);
 
 /* -ENODEV for an orphan. */
 int p2p_marker_check(const struct p2pdma_marker *marker);

@@ -176,6 +176,16 @@ int p2p_peer_check_path(struct p2pdma_peer *peer, const struct p2p_traffic *traf
 	return 0;
 }
 
+/* A queue that would not drain keeps its imports: taking them could hang or fault a GPU. */
+static int take_imports(struct p2pdma_peer *peer)
+{
+	int ret = p2p_queues_revoke(peer);
+
+	while (!ret && !LIST_EMPTY(&peer->imports))
+		p2p_import_undo(LIST_FIRST(&peer->imports));
+	return ret;
+}
+
 /* In this order, nothing is taken away while the card or a queue can still use it. */
 static int take_apart(struct p2pdma_peer *peer)
 {
@@ -185,14 +195,8 @@ static int take_apart(struct p2pdma_peer *peer)
 	if (peer->ops->stop)
 		peer->ops->stop(peer);
 	LIST_FOREACH(mapping, &peer->mappings, link)
-		if (mapping->marker)
-			atomic_store(&mapping->marker->orphaned, true);
-
-	/* A queue that would not drain keeps its imports: taking them could hang or fault a GPU. */
-	ret = p2p_queues_revoke(peer);
-	while (!ret && !LIST_EMPTY(&peer->imports))
-		p2p_import_undo(LIST_FIRST(&peer->imports));
-
+		p2p_markers_orphan(mapping);
+	ret = take_imports(peer);
 	while (!LIST_EMPTY(&peer->mappings))
 		p2p_mapping_undo(LIST_FIRST(&peer->mappings));
 	while (!LIST_EMPTY(&peer->bars))
@@ -203,13 +207,12 @@ static int take_apart(struct p2pdma_peer *peer)
 
 int p2pdma_peer_revoke(struct p2pdma_peer *peer)
 {
-	int ret = 0;
+	int ret;
 
 	if (!p2p_enter(peer))
 		return p2p_fail_null();
 	pthread_mutex_lock(&peer->lock);
-	if (!atomic_exchange(&peer->revoked, true))
-		ret = take_apart(peer);
+	ret = atomic_exchange(&peer->revoked, true) ? take_imports(peer) : take_apart(peer);
 	pthread_mutex_unlock(&peer->lock);
 	return ret;
 }

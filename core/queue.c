@@ -119,6 +119,31 @@ int p2p_device_reach(struct p2pdma_device *device, struct p2pdma_buffer *buffer)
 	return device->ops->reach(device, buffer);
 }
 
+static int report_interruption(const struct p2pdma_queue *queue, int interruption)
+{
+	const char *name = queue->device->name;
+
+	switch (interruption) {
+	case 0:
+		return 0;
+	case -ENODEV:
+		return p2p_fail(ENODEV, P2P_PEER_REVOKED, name,
+				"a revoke released a wait of this queue before its marker came");
+	case -ECANCELED:
+		return p2p_fail(ECANCELED, P2P_WAIT_CANCELLED, name,
+				"a wait of this queue was released before its marker came");
+	default:
+		return p2p_fail(EIO, P2P_DRIVER_ERROR, name,
+				"work of this queue failed while a revoke was draining it");
+	}
+}
+
+/* Until a finish has told the caller, new work would pass for following a wait that was met. */
+static int check_uninterrupted(const struct p2pdma_queue *queue)
+{
+	return report_interruption(queue, atomic_load(&queue->interruption));
+}
+
 /* Room for one operation. A queue that is never finished sheds what it held whenever it idles. */
 static int reserve_uses(struct p2pdma_queue *queue)
 {
@@ -168,7 +193,9 @@ int p2p_queue_begin(struct p2pdma_queue *queue, struct p2pdma_buffer *to,
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&queue->lock);
-	ret = p2p_buffer_check(to, 0, 0);
+	ret = check_uninterrupted(queue);
+	if (!ret)
+		ret = p2p_buffer_check(to, 0, 0);
 	if (!ret)
 		ret = p2p_buffer_check(from, 0, 0);
 	if (!ret) {
@@ -205,7 +232,9 @@ static int begin_marker(struct p2pdma_queue *queue, struct p2pdma_marker *marker
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&queue->lock);
-	ret = waits ? p2p_marker_check(marker) : p2p_buffer_check(marker->buffer, 0, 0);
+	ret = check_uninterrupted(queue);
+	if (!ret)
+		ret = waits ? p2p_marker_check(marker) : p2p_buffer_check(marker->buffer, 0, 0);
 	if (ret) {
 		pthread_mutex_unlock(&queue->lock);
 		return ret;
@@ -290,25 +319,6 @@ int p2pdma_queue_doorbell(struct p2pdma_queue *queue, struct p2pdma_buffer *regi
 	return p2p_queue_end(queue, queue->ops->queue_doorbell(queue, registers, offset, value));
 }
 
-static int report_interruption(struct p2pdma_queue *queue)
-{
-	const char *name = queue->device->name;
-
-	switch (atomic_exchange(&queue->interruption, 0)) {
-	case 0:
-		return 0;
-	case -ENODEV:
-		return p2p_fail(ENODEV, P2P_PEER_REVOKED, name,
-				"a revoke released a wait of this queue before its marker came");
-	case -ECANCELED:
-		return p2p_fail(ECANCELED, P2P_WAIT_CANCELLED, name,
-				"a wait of this queue was released before its marker came");
-	default:
-		return p2p_fail(EIO, P2P_DRIVER_ERROR, name,
-				"work of this queue failed while a revoke was draining it");
-	}
-}
-
 int p2pdma_queue_finish(struct p2pdma_queue *queue, int timeout_ms)
 {
 	int ret, interruption;
@@ -320,6 +330,25 @@ int p2pdma_queue_finish(struct p2pdma_queue *queue, int timeout_ms)
 		return p2p_fail(ETIMEDOUT, P2P_TIMED_OUT, queue->device->name,
 				"the queue is still busy after %d ms", timeout_ms);
 	drop_uses(queue);
-	interruption = report_interruption(queue);
+	interruption = report_interruption(queue, atomic_exchange(&queue->interruption, 0));
 	return interruption ? interruption : ret;
+}
+
+bool p2p_queue_holds(struct p2pdma_context *context, const struct p2pdma_queue *wanted,
+		     const struct p2pdma_marker *marker)
+{
+	struct p2pdma_queue *queue;
+	bool found = false;
+
+	pthread_mutex_lock(&context->queues_lock);
+	LIST_FOREACH(queue, &context->queues, link) {
+		if (queue != wanted)
+			continue;
+		pthread_mutex_lock(&queue->lock);
+		for (size_t i = 0; i < queue->use_count; i++)
+			found |= queue->uses[i].marker == marker;
+		pthread_mutex_unlock(&queue->lock);
+	}
+	pthread_mutex_unlock(&context->queues_lock);
+	return found;
 }

@@ -42,6 +42,10 @@ int p2p_queue_begin(struct p2pdma_queue *queue, struct p2pdma_buffer *to,
 		    struct p2pdma_buffer *from);
 int p2p_queue_end(struct p2pdma_queue *queue, int result);
 
+/* May @wanted still have work on @marker? It may have been closed: it is only compared. */
+bool p2p_queue_holds(struct p2pdma_context *context, const struct p2pdma_queue *wanted,
+		     const struct p2pdma_marker *marker);
+
 /* -EXDEV unless @device's queues can use @buffer. */
 int p2p_device_reach(struct p2pdma_device *device, struct p2pdma_buffer *buffer);
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "core/arguments.h"
-#include "core/marker.h"
+#include "core/queue.h"
 
 static bool is_playout(const struct p2pdma_ring *ring)
 {
@@ -98,11 +98,6 @@ static int handle_overrun(struct p2pdma_ring *ring)
 
 	if (!read_card_count(ring, &count) || p2p_reached(returned + allowed, count))
 		return 0;
-	if (!(ring->options.flags & P2PDMA_RING_DROP))
-		return p2p_fail(EOVERFLOW, P2P_RING_OVERRUN, ring->peer->name,
-				"the card's count is %" PRIu32 " and the program's %" PRIu32
-				", in a ring of %" PRIu32 " slots",
-				count, returned, ring->info.slot_count);
 
 	/* Capture goes on with the newest frame, which is the furthest from being overwritten. */
 	lost = is_playout(ring) ? count - returned : count - 1 - count_of(ring, ring->acquired);
@@ -110,7 +105,12 @@ static int handle_overrun(struct p2pdma_ring *ring)
 	ring->released += lost;
 	ring->skipped += lost;
 	ring->dropped += lost;
-	return p2p_buffer_flush(ring->info.card_marker->buffer);
+	if (ring->options.flags & P2PDMA_RING_DROP)
+		return p2p_buffer_flush(ring->info.card_marker->buffer);
+	return p2p_fail(EOVERFLOW, P2P_RING_OVERRUN, ring->peer->name,
+			"the card's count is %" PRIu32 " and the program's %" PRIu32
+			", in a ring of %" PRIu32 " slots: %" PRIu32 " frames were skipped",
+			count, returned, ring->info.slot_count, lost);
 }
 
 int p2pdma_ring_acquire(struct p2pdma_ring *ring, struct p2pdma_queue *queue, int timeout_ms,
@@ -141,6 +141,8 @@ static int check_release_order(struct p2pdma_ring *ring, const struct p2pdma_que
 	ret = p2p_marker_poll(ring->info.return_marker, ring->queued_release);
 	if (ret)
 		return ret < 0 ? ret : 0;
+	if (!p2p_queue_holds(ring->object.context, ring->releasing_queue, ring->info.return_marker))
+		return 0; /* it dropped the release, behind a wait that was given up */
 	p2p_report(ERROR, P2P_INVALID_ARGUMENT, ring->device->name,
 		   "the slot before this one is released by a queue that has not got there yet");
 	p2p_suggest("Release all slots in one place, or finish that queue first.");
@@ -163,7 +165,7 @@ int p2pdma_ring_release(struct p2pdma_ring *ring, struct p2pdma_queue *queue)
 		ret = check_release_order(ring, queue);
 	if (!ret)
 		ret = queue ? p2pdma_queue_signal(queue, ring->info.return_marker, value) :
-			      p2p_marker_store(ring->info.return_marker, value);
+			      p2p_marker_signal(ring->info.return_marker, value, false);
 	if (ret)
 		return ret;
 	ring->releasing_queue = queue;
@@ -211,8 +213,8 @@ int p2pdma_ring_publish(struct p2pdma_ring *ring)
 	if (!ret)
 		ret = check_live(ring);
 	if (!ret)
-		ret = p2p_marker_signal(ring->info.card_marker,
-					count_of(ring, ring->published + 1));
+		ret = p2p_marker_signal(ring->info.card_marker, count_of(ring, ring->published + 1),
+					true);
 	if (!ret)
 		ring->published++;
 	return ret;

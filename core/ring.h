@@ -27,10 +27,10 @@ struct p2pdma_ring {
 	_Atomic uint64_t skipped; /* overrun frames, which the two above have stepped over */
 	_Atomic uint64_t dropped;
 	_Atomic uint64_t waited;
-	uint64_t claimed;
-	uint64_t published;
+	_Atomic uint64_t claimed;
+	_Atomic uint64_t published;
 
-	/* The last release, if a queue made it. The queue may be closed: only compare it. */
+	/* The last release, if a queue made it. That queue may have been closed since. */
 	const struct p2pdma_queue *releasing_queue;
 	uint32_t queued_release;
 

@@ -40,6 +40,8 @@ static int check_options(const struct p2pdma_peer *peer, uint32_t slot_count, ui
 		problem = "a ring has 1 to 4096 slots";
 	else if (!slot_size || slot_size > MAX_SLOT_SIZE)
 		problem = "a slot has 1 byte to 1 TiB";
+	else if (options->reserved)
+		problem = "the reserved field is not 0";
 	else if (options->flags & P2PDMA_RING_CARD_COUNTS && !peer)
 		problem = "P2PDMA_RING_CARD_COUNTS needs a peer";
 	else if ((options->marker_offset && !options->marker_bar) ||
@@ -60,16 +62,15 @@ static int check_options(const struct p2pdma_peer *peer, uint32_t slot_count, ui
 /* Each slot starts where the card's engine can, and crosses no boundary that it could avoid. */
 static uint64_t slot_stride(const struct p2pdma_ring *ring)
 {
-	uint64_t alignment = p2p_page_size();
+	const struct p2pdma_peer_options none = { 0 };
+	const struct p2pdma_peer_options *limits = ring->peer ? &ring->peer->options : &none;
+	uint64_t alignment = p2p_max(p2p_page_size(), p2p_min(limits->alignment, MAX_SLOT_SIZE));
+	uint64_t size = ring->info.slot_size;
 
-	if (ring->peer) {
-		const struct p2pdma_peer_options *limits = &ring->peer->options;
-
-		alignment = p2p_max(alignment, p2p_min(limits->alignment, MAX_SLOT_SIZE));
-		while (alignment < p2p_min(ring->info.slot_size, limits->boundary))
+	if (p2p_align_up(size, alignment) * ring->info.slot_count > limits->boundary)
+		while (alignment < p2p_min(size, limits->boundary))
 			alignment *= 2;
-	}
-	return p2p_align_up(ring->info.slot_size, alignment);
+	return p2p_align_up(size, alignment);
 }
 
 /* Puts slots from @first on in @buffer, and takes over the caller's reference to it. */
@@ -91,9 +92,12 @@ static void lay_out(struct p2pdma_ring *ring, struct p2pdma_buffer *buffer, uint
 /* One mapping a buffer, since a driver pins all of a dma-buf for each; the limits are per slot. */
 static int map_slots(struct p2pdma_ring *ring, struct p2p_slot *first, uint32_t count)
 {
-	bool playout = ring->options.flags & P2PDMA_RING_PLAYOUT;
-	int ret = p2p_buffer_map_unfitted(first->public.buffer, ring->peer,
-					  playout ? P2PDMA_ACCESS_READ : P2PDMA_ACCESS_WRITE,
+	/* A capturing card may read too: it reads a byte back before it interrupts. */
+	struct p2pdma_map_options options = {
+		.flags = ring->options.map_flags,
+		.access = ring->options.flags & P2PDMA_RING_PLAYOUT ? P2PDMA_ACCESS_READ : 0,
+	};
+	int ret = p2p_buffer_map_unfitted(first->public.buffer, ring->peer, &options,
 					  &first->mapping);
 
 	for (struct p2p_slot *slot = first; slot < first + count && !ret; slot++) {
@@ -150,13 +154,14 @@ static int import_slots(struct p2pdma_ring *ring)
 static int open_counter(struct p2pdma_ring *ring, struct p2pdma_marker **marker,
 			struct p2pdma_mapping **mapping, uint64_t *address)
 {
+	struct p2pdma_map_options options = { .flags = ring->options.map_flags };
 	struct p2pdma_buffer *buffer;
 	int ret = p2p_buffer_alloc(ring->device, sizeof(uint32_t), 0, &buffer);
 
 	if (ret)
 		return ret;
 	if (ring->device->info.capabilities & P2PDMA_CAN_PLACE_MARKERS)
-		ret = p2p_marker_new(buffer, 0, marker);
+		ret = p2p_marker_open_at(buffer, 0, marker);
 	else
 		ret = p2p_marker_open(buffer, marker);
 	p2pdma_buffer_close(buffer);
@@ -169,7 +174,7 @@ static int open_counter(struct p2pdma_ring *ring, struct p2pdma_marker **marker,
 	ret = p2p_marker_store(*marker, ring->options.first_count);
 	if (ret || !(ring->options.flags & P2PDMA_RING_CARD_COUNTS))
 		return ret;
-	ret = p2p_marker_map(*marker, ring->peer, mapping);
+	ret = p2p_marker_map(*marker, ring->peer, &options, mapping);
 	if (!ret)
 		*address = (*mapping)->segments.items[0].address;
 	return ret;
@@ -228,6 +233,8 @@ int p2pdma_ring_open(struct p2pdma_device *device, struct p2pdma_peer *peer, uin
 	ret = p2p_options_read(&options, sizeof(options), given, ALL_FLAGS);
 	if (!ret)
 		ret = p2p_check_flags(options.buffer_flags, P2P_ALL_BUFFER_FLAGS);
+	if (!ret)
+		ret = p2p_check_flags(options.map_flags, P2P_ALL_MAP_FLAGS);
 	if (!ret)
 		ret = check_options(peer, slot_count, slot_size, &options);
 	if (ret)

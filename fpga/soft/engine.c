@@ -68,11 +68,16 @@ static void run_wait(struct soft_card *card, const struct soft_descriptor *wait)
 				      P2PDMA_ACCESS_READ, true };
 	bool moved;
 
-	set_blocked(card, true);
 	pthread_mutex_unlock(&card->lock);
 	while ((moved = p2p_soft_space_access(&card->space, &access)) &&
-	       !p2p_reached(current, wait->value) && !atomic_load(&card->gone))
+	       !p2p_reached(current, wait->value) && !atomic_load(&card->gone)) {
+		if (!card->blocked) {
+			pthread_mutex_lock(&card->lock);
+			set_blocked(card, true);
+			pthread_mutex_unlock(&card->lock);
+		}
 		p2p_deadline_pause(&forever);
+	}
 	end_step(card, moved, &access);
 	card->blocked = false;
 }
@@ -104,7 +109,7 @@ static void send_marker_early(struct soft_card *card, int delay_ms)
 		struct soft_descriptor *descriptor = &card->descriptors[next % P2PDMA_SOFT_DEPTH];
 
 		if (next == card->queued) {
-			if (card->finishers)
+			if (card->finishing > card->completed || card->withdrawn)
 				break;
 			pthread_cond_wait(&card->work, &card->lock);
 		} else if (descriptor->operation == SOFT_SIGNAL) {

@@ -45,10 +45,10 @@ struct soft_card {
 	uint64_t queued;
 	uint64_t completed;
 	uint64_t writes;
-	unsigned int finishers;
-	bool blocked;	  /* by a marker or a stall, which the caller may be the one to end */
-	bool withdrawn;	  /* the faults of the running write, which ends its stall */
-	atomic_bool gone; /* revoked or vanished */
+	uint64_t finishing; /* .queued at the last finish */
+	bool blocked;	    /* by a marker or a stall, which the caller may be the one to end */
+	bool withdrawn;	    /* the faults of the running write, which ends its stall */
+	atomic_bool gone;   /* revoked or vanished */
 	bool faulted;
 	struct soft_access fault;
 

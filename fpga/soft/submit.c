@@ -143,12 +143,11 @@ int p2pdma_soft_finish(struct p2pdma_peer *peer, int timeout_ms)
 	if (ret)
 		return ret;
 	pthread_mutex_lock(&card->lock);
-	card->finishers++;
+	card->finishing = card->queued;
 	pthread_cond_signal(&card->work);
 	while (card->completed != card->queued &&
 	       p2p_deadline_wait(&deadline, &card->progress, &card->lock))
 		;
-	card->finishers--;
 
 	if (card->completed != card->queued)
 		ret = p2p_fail(ETIMEDOUT, P2P_TIMED_OUT, peer->name,

@@ -12,8 +12,8 @@
  * pointers, contexts and streams that the caller passes in are only borrowed. Handles do not
  * survive fork().
  *
- * Threads. Every call may run beside any other, on the same handle too, with two exceptions: a
- * queue takes one thread at a time, and a handle must not be closed while a call is using it.
+ * Threads. Every call may run beside any other, on the same handle too, unless its header says
+ * otherwise. But a queue takes one thread at a time, and no handle is closed while it is in use.
  *
  * Options. An options struct begins with its own size and may be NULL. Zero is the default of
  * every field. Unknown flags are refused. Info structs grow at their end: never copy them by value
@@ -98,7 +98,8 @@ struct p2pdma_context_options {
 	const char *root; /* the folder that holds sys/, proc/ and dev/; default "/" */
 	/*
 	 * Receives the findings that no call can return, such as those made while closing. It runs
-	 * on the thread that made them and must not call the library.
+	 * on the thread that made them and must not call the library. .log_data must last until
+	 * every handle that came from the context is closed.
 	 */
 	void (*log)(void *log_data, const struct p2pdma_finding *finding);
 	void *log_data;
@@ -381,11 +382,12 @@ const struct p2pdma_peer_info *p2pdma_peer_get_info(const struct p2pdma_peer *pe
 int p2pdma_peer_check(struct p2pdma_peer *peer);
 
 /**
- * Let go of the card, before a reset or a new bitstream. Waits for the markers that are mapped
- * for it end with -ENODEV; queues that use it are released as in p2pdma_queue_close() and
+ * Let go of the card, before a reset or a new bitstream. Waits for the markers that its mappings
+ * let it write end with -ENODEV; queues that use it are released as in p2pdma_queue_close() and
  * drained; its mappings, imports and BARs are undone, and their handles return -ENODEV until they
- * are closed. Buffers survive, and the card can be opened again.
- * -EBUSY: a queue could not be drained, and may still write into the card.
+ * are closed. Buffers survive, and the card can be opened again. A warning `gpu-busy` says that a
+ * driver keeps an import, unused, until the GPU's other work pauses.
+ * -EBUSY: a queue could not be drained, and may still write into the card; call again.
  */
 int p2pdma_peer_revoke(struct p2pdma_peer *peer);
 
@@ -426,10 +428,11 @@ struct p2pdma_mapping_info {
 /**
  * Pin a buffer and give it bus addresses for @peer, which hold until the mapping is closed.
  * A VFIO peer also maps an import, which is how one card reaches another's BAR.
- * -ERANGE: past the end, or beyond the card's address width. -E2BIG: the card's limits cannot be
- * met. -EHOSTUNREACH: the path is blocked. -EXDEV: the memory ended up in host RAM.
- * -ENODEV: the card is gone or revoked, or the kernel module does not serve it. -EACCES: the card
- * was not granted. -ENOMEM: the aperture is full. -EOPNOTSUPP: no route joins the two.
+ * -ERANGE: past the end, or beyond the card's address width, where a bounce buffer would be needed.
+ * -E2BIG: the card's limits cannot be met. -EHOSTUNREACH: the path is blocked. -EXDEV: the memory
+ * ended up in host RAM. -ENODEV: the card is gone or revoked, or the kernel module does not serve
+ * it. -EACCES: the card was not granted. -ENOMEM: the aperture is full. -EDQUOT: a limit on pinned
+ * memory. -EOPNOTSUPP: no route joins the two. Any other error is the exporter's.
  */
 int p2pdma_buffer_map(struct p2pdma_buffer *buffer, struct p2pdma_peer *peer,
 		      const struct p2pdma_map_options *options, struct p2pdma_mapping **mapping);
@@ -479,7 +482,8 @@ struct p2pdma_bar_info {
 /**
  * Map BAR @index. Neither this nor an import reads or writes the BAR.
  * -ENXIO: no such BAR, or it is unassigned. -EOPNOTSUPP: an I/O BAR, or it cannot be
- * write-combined. -EACCES: the file's mode. -EPERM: lockdown. -EBUSY: a driver has claimed it.
+ * write-combined. -EACCES: the file's mode. -EPERM: lockdown. -EBUSY: a driver has claimed it,
+ * or it is open with the other caching.
  */
 int p2pdma_bar_open(struct p2pdma_peer *peer, unsigned int index, uint64_t flags,
 		    struct p2pdma_bar **bar);
@@ -549,7 +553,8 @@ int p2pdma_bar_import(struct p2pdma_bar *bar, struct p2pdma_device *device,
 /**
  * Open the buffer's own marker, which lies outside its bytes; every open gives the same one. It
  * starts at 0, unless a warning `marker-unset` says that the card must write it first. An
- * import's marker is where its options put it, and holds what the card holds.
+ * import's marker is where its options put it, and holds what the card holds. It is not shared
+ * with its buffer: between processes, use p2pdma_marker_open_at().
  * -ENXIO: an import that named no marker.
  */
 int p2pdma_marker_open(struct p2pdma_buffer *buffer, struct p2pdma_marker **marker);
@@ -595,12 +600,17 @@ int p2pdma_queue_open(struct p2pdma_device *device, struct p2pdma_queue **queue)
 
 /**
  * Close a queue, once its work has ended. A wait that is still unmet is released, not waited for:
- * on a GPU, the work behind it then runs on whatever the buffers hold. A queue that cannot be
- * released is abandoned with all that it uses, and the log gets `queue-abandoned`.
+ * a CPU queue drops the work behind it. A GPU runs that work on whatever the buffers hold, and is
+ * released through the marker, so a signal that a card or queue sends at that moment can be lost.
+ * A queue that cannot be released is abandoned with all that it uses, and the log gets
+ * `queue-abandoned`.
  */
 void p2pdma_queue_close(struct p2pdma_queue *queue);
 
-/** Copy @size bytes. -EINVAL: the ranges overlap. -EFAULT: a range has an unmapped page. */
+/**
+ * Copy @size bytes between ranges that do not overlap.
+ * -EINVAL: they do, within one buffer. -EFAULT: a range has an unmapped page.
+ */
 int p2pdma_queue_copy(struct p2pdma_queue *queue, struct p2pdma_buffer *to, uint64_t to_offset,
 		      struct p2pdma_buffer *from, uint64_t from_offset, uint64_t size);
 
@@ -634,7 +644,7 @@ int p2pdma_queue_doorbell(struct p2pdma_queue *queue, struct p2pdma_buffer *regi
 /**
  * Wait until all queued work has run. -ETIMEDOUT: it stays queued. -EIO: it failed.
  * -ENODEV, -ECANCELED: a wait was released unmet, by a revoke or by closing another queue that
- * waited for the same marker; reported once, after which the queue can be used again.
+ * waited for the same marker; the queue refuses work with that error until this call gives it.
  */
 int p2pdma_queue_finish(struct p2pdma_queue *queue, int timeout_ms);
 

@@ -8,8 +8,8 @@
  *
  * The program acquires a slot, works on it and releases it. A card that counts for itself writes
  * the card marker and watches the return marker. For a card that only interrupts, the host claims
- * a slot, starts the card on it and publishes it. One thread may acquire and release while
- * another claims and publishes.
+ * a slot, starts the card on it and publishes it. Acquire, release, claim and publish may run
+ * beside each other, but each of the four takes one thread at a time.
  */
 #ifndef P2PDMA_RING_H
 #define P2PDMA_RING_H
@@ -33,8 +33,10 @@ struct p2pdma_ring;
 struct p2pdma_ring_options {
 	size_t struct_size;
 	uint64_t flags;
+	uint64_t buffer_flags; /* P2PDMA_BUFFER_..., for the slots */
+	uint64_t map_flags;    /* P2PDMA_MAP_..., for the slots and markers */
 	uint32_t first_count;
-	uint32_t buffer_flags; /* P2PDMA_BUFFER_..., for the slots */
+	uint32_t reserved;
 	/* Put the return marker in the card. DirectGMA needs this for a card that counts. */
 	struct p2pdma_bar *marker_bar;
 	uint64_t marker_offset;
@@ -101,7 +103,8 @@ int p2pdma_ring_get_counts(const struct p2pdma_ring *ring, struct p2pdma_ring_co
  * the slot; the host still waits, up to @timeout_ms, where the queue cannot judge the wrap.
  *
  * A card that counts and ignores the return marker overwrites frames. The host's acquire sees
- * that: it fails with -EOVERFLOW, or with P2PDMA_RING_DROP skips and counts them.
+ * that, skips them and counts them as dropped; slots that are still held were overwritten too.
+ * Without P2PDMA_RING_DROP that call fails with -EOVERFLOW, and the next goes on.
  * -ENOBUFS: a playout ring that drops is full, and the frame was counted as dropped.
  * -EDEADLK: every slot is acquired already. -ETIMEDOUT. -ENODEV: the peer was revoked.
  */

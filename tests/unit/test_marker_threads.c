@@ -173,6 +173,73 @@ static void a_revoke_spares_other_cards_waits(void **state)
 	p2pdma_marker_close(marker);
 }
 
+static void a_buffers_mapping_ties_the_markers_in_it(void **state)
+{
+	struct p2pdma_map_options reads = { sizeof(reads), .access = P2PDMA_ACCESS_READ };
+	struct p2pdma_marker *before, *after, *again;
+	struct card reader = soft_card(rig.context, NULL);
+	struct p2pdma_mapping *mapping, *reading;
+
+	assert_ok(p2pdma_marker_open_at(rig.buffer, 0, &before));
+	rig_map(&mapping);
+	assert_ok(p2pdma_buffer_map(rig.buffer, reader.peer, &reads, &reading));
+	assert_ok(p2pdma_marker_open_at(rig.buffer, 4, &after));
+	assert_ok(p2pdma_marker_open_at(rig.buffer, 4, &again));
+	assert_ptr_equal(after, again);
+	assert_ok(p2pdma_queue_wait(rig.queue, after, 1));
+
+	assert_ok(p2pdma_peer_revoke(reader.peer));
+	assert_fails(p2pdma_marker_wait(before, 1, 0), ETIMEDOUT, "timed-out");
+	assert_ok(p2pdma_peer_revoke(rig.card.peer));
+	assert_fails(p2pdma_marker_wait(before, 1, P2PDMA_FOREVER), ENODEV, "peer-revoked");
+	/* This signal would vouch for data that the released wait never got. */
+	assert_fails(p2pdma_queue_signal(rig.queue, before, 1), ENODEV, "peer-revoked");
+	assert_fails(p2pdma_queue_finish(rig.queue, 0), ENODEV, "peer-revoked");
+	assert_ok(p2pdma_queue_signal(rig.queue, before, 1));
+
+	p2pdma_marker_close(before);
+	p2pdma_marker_close(after);
+	p2pdma_marker_close(again);
+	p2pdma_mapping_close(mapping);
+	p2pdma_mapping_close(reading);
+	p2pdma_peer_close(reader.peer);
+}
+
+static bool stores_fail = true;
+
+static int refuse_store(struct p2pdma_marker *marker, uint32_t value)
+{
+	if (stores_fail)
+		return -EOPNOTSUPP;
+	p2p_word_store((uint32_t *)marker->buffer->window.address, value);
+	return 0;
+}
+
+static void a_revoke_stays_busy_until_the_queue_drains(void **state)
+{
+	struct p2pdma_queue *stubborn = open_stubborn_queue();
+	struct p2pdma_marker *marker = open_marker(NULL);
+	struct p2pdma_buffer *remote = rig_import();
+	const struct p2p_backend_ops *real = marker->buffer->ops;
+	struct p2p_backend_ops unwritable = *real;
+
+	unwritable.marker_write = refuse_store;
+	marker->buffer->ops = &unwritable;
+	assert_ok(p2pdma_queue_wait(stubborn, marker, 1));
+	assert_ok(p2pdma_queue_copy(stubborn, remote, 0, rig.buffer, 0, 1));
+	assert_fails(p2pdma_peer_revoke(rig.card.peer), EBUSY, "queue-abandoned");
+	assert_fails(p2pdma_peer_revoke(rig.card.peer), EBUSY, "queue-abandoned");
+	assert_true(remote->import.held);
+
+	stores_fail = false;
+	assert_ok(p2pdma_peer_revoke(rig.card.peer));
+	assert_false(remote->import.held);
+	p2pdma_queue_close(stubborn);
+	marker->buffer->ops = real;
+	p2pdma_marker_close(marker);
+	p2pdma_buffer_close(remote);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,6 +248,8 @@ int main(void)
 		rig_test(closing_releases_a_wait_and_tells_the_others),
 		rig_test(revoking_releases_every_waiter),
 		rig_test(revoked_handles_refuse_and_buffers_survive),
+		rig_test(a_buffers_mapping_ties_the_markers_in_it),
+		rig_test(a_revoke_stays_busy_until_the_queue_drains),
 		rig_test(a_revoke_spares_other_cards_waits),
 	};
 

@@ -119,6 +119,8 @@ static void a_card_overruns(void **state)
 	assert_ok(p2pdma_ring_acquire(strict, NULL, 0, &slot));
 	card_signal(&rig.card, p2pdma_ring_get_info(strict)->card_marker_address, 4);
 	assert_fails(p2pdma_ring_acquire(strict, NULL, 0, &slot), EOVERFLOW, "ring-overrun");
+	assert_ok(p2pdma_ring_acquire(strict, NULL, 0, &slot));
+	assert_int_equal(counts_of(strict).dropped, 2);
 
 	card_signal(&rig.card, p2pdma_ring_get_info(lossy)->card_marker_address, 8);
 	assert_ok(p2pdma_ring_acquire(lossy, NULL, 0, &slot));
@@ -158,6 +160,25 @@ static void a_revoke_ends_a_host_published_ring(void **state)
 	assert_fails(p2pdma_ring_claim(ring, P2PDMA_FOREVER, &slot), ENODEV, "peer-revoked");
 	assert_fails(p2pdma_ring_acquire(ring, NULL, P2PDMA_FOREVER, &slot), ENODEV,
 		     "peer-revoked");
+	p2pdma_ring_close(ring);
+}
+
+static void a_closed_queue_leaves_the_ring_usable(void **state)
+{
+	struct p2pdma_ring *ring = open_ring(2, 0);
+	const struct p2pdma_slot *slot;
+	struct p2pdma_queue *queue;
+	uint8_t byte;
+
+	assert_ok(p2pdma_queue_open(rig.device, &queue));
+	assert_ok(p2pdma_ring_acquire(ring, queue, 0, &slot));
+	assert_ok(p2pdma_ring_release(ring, queue));
+	p2pdma_queue_close(queue);
+	publish_frames(ring, 2);
+	assert_ok(p2pdma_ring_acquire(ring, NULL, 0, &slot));
+	assert_ok(p2pdma_ring_release(ring, NULL));
+	publish_frames(ring, 2);
+	rig.card.read(&rig.card, slot->segments[0].address, &byte, 1); /* before an interrupt */
 	p2pdma_ring_close(ring);
 }
 
@@ -202,6 +223,7 @@ int main(void)
 		rig_test(a_card_overruns),
 		rig_test(a_release_cannot_overtake),
 		rig_test(a_revoke_ends_a_host_published_ring),
+		rig_test(a_closed_queue_leaves_the_ring_usable),
 		rig_test(misuse),
 	};
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The soft peer's address space and its faults of time. The verifier's tests cover its damage. */
+#include <sched.h>
+
 #include "tests/support/rig.h"
 
 #define INJECT(...)                       \
@@ -125,7 +127,11 @@ static void a_marker_overtakes_its_data(void **state)
 	assert_string_equal(seen, "late");
 
 	assert_ok(INJECT(.kind = P2PDMA_FAULT_EARLY_MARKER));
-	assert_ok(write_and_finish(address, 8)); /* no marker follows */
+	assert_ok(p2pdma_soft_write(rig.card.peer, address, "x", 1)); /* no marker follows */
+	while (p2pdma_soft_finish(rig.card.peer, 0) == -ETIMEDOUT)
+		sched_yield();
+	assert_ok(p2pdma_buffer_read(rig.buffer, 0, seen, 5));
+	assert_string_equal(seen, "xate");
 	p2pdma_marker_close(marker);
 	p2pdma_mapping_close(marker_mapping);
 	p2pdma_mapping_close(mapping);
