@@ -35,7 +35,7 @@ bool p2p_link_above(const struct p2p_function *function, const struct p2p_functi
 	if (!port || (port->port != P2P_PORT_ROOT && port->port != P2P_PORT_DOWNSTREAM) ||
 	    (edge && edge != end && function == end))
 		return false;
-	if (function->responding == P2P_NO || p2p_function_is_asleep(end))
+	if (function->responding == P2P_NO || p2p_function_is_asleep(function))
 		return true;
 
 	/* A virtual function states no link, but its port does. */

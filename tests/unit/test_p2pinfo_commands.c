@@ -192,6 +192,16 @@ static void list_tree_and_matrix_exit_0_on_a_broken_machine(void **state)
 	assert_string_equal(doctor(1), "error device-not-responding");
 }
 
+static void a_sleeping_gpu_hides_only_its_own_link(void **state)
+{
+	tree_write(root, tree_attribute(TREE_GPU, "power_state"), "D3hot\n");
+	tree_write(root, tree_attribute(TREE_GPU, "power/runtime_status"), "suspended\n");
+	tree_set_config(root, TREE_GPU, 0x40 + PCI_EXP_LNKSTA, 0x11, 2);
+	assert_string_equal(doctor(0), "note powered-down");
+	tree_set_config(root, "0000:01:00.0", 0x40 + PCI_EXP_LNKSTA, 0x11, 2);
+	assert_string_equal(doctor(0), "warning link-downgraded; note powered-down");
+}
+
 static void every_command_says_that_there_is_no_pci_bus(void **state)
 {
 	static const char *const commands[] = { "list", "tree", "matrix", "doctor" };
@@ -306,6 +316,7 @@ int main(void)
 		machine_test(text_is_plain_and_fits_whatever_the_names),
 		machine_test(only_a_terminal_gets_colour),
 		machine_test(list_tree_and_matrix_exit_0_on_a_broken_machine),
+		machine_test(a_sleeping_gpu_hides_only_its_own_link),
 		machine_test(every_command_says_that_there_is_no_pci_bus),
 		machine_test(a_wide_matrix_is_printed_in_blocks),
 		machine_test(doctor_lists_the_worst_first),

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The words for facts, in text and in JSON. */
 #include <pci/pci.h>
+#include <string.h>
 
 #include "core/machine/link.h"
 #include "core/machine/sysfs.h"
 #include "tools/p2pinfo/dump.h"
 #include "tools/p2pinfo/p2pinfo.h"
+
+#define AMD_IN_FULL "Advanced Micro Devices, Inc. "
 
 /* Never initialised, so it reads the list of names and no bus. */
 static struct pci_access *names;
@@ -30,7 +33,8 @@ const char *function_name(const struct p2p_function *function)
 			    function->vendor_id, function->device_id) != name)
 		return "unknown device";
 	p2p_make_printable(name);
-	return name;
+	/* This one would leave no room for the model. */
+	return strncmp(name, AMD_IN_FULL, strlen(AMD_IN_FULL)) ? name : name + strlen(AMD_IN_FULL);
 }
 
 void forget_names(void)
