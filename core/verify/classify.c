@@ -117,12 +117,21 @@ static void take_fill(struct classifier *classifier, struct run *run)
 		run->kind = P2PDMA_DAMAGE_BIT_FLIP;
 }
 
+/* Wrong, and in no way that has a name. */
+static bool is_plain(const struct classifier *classifier, size_t at)
+{
+	uint8_t byte = classifier->view.received[at];
+	unsigned int wrong_bits = byte ^ classifier->view.expected[at];
+
+	return wrong_bits & (wrong_bits - 1) &&
+	       kind_of_fill(classifier, byte) == P2PDMA_DAMAGE_OTHER;
+}
+
 static void take_run(struct classifier *classifier, struct run *run)
 {
 	const uint8_t *expected = classifier->view.expected;
 	const uint8_t *received = classifier->view.received;
 	size_t room = room_before(classifier, p2p_min(classifier->surveyed, next_slip(classifier)));
-	uint8_t poison = classifier->comparison->poison;
 	bool flipped = is_flip(*expected, *received);
 	size_t size = 1;
 
@@ -136,14 +145,10 @@ static void take_run(struct classifier *classifier, struct run *run)
 		while (size < room && is_flip(expected[size], received[size]))
 			size++;
 	} else {
-		for (; size < room; size++) {
-			unsigned int wrong_bits = expected[size] ^ received[size];
-			uint8_t byte = received[size];
-
-			if (!(wrong_bits & (wrong_bits - 1)) || byte == 0 || byte == 0xff ||
-			    byte == poison)
-				break;
-		}
+		/* A lone byte that looks like more would be joined to this run anyway. */
+		while (size < room && (is_plain(classifier, size) ||
+				       (size + 1 < room && is_plain(classifier, size + 1))))
+			size++;
 	}
 	run->kind = flipped ? P2PDMA_DAMAGE_BIT_FLIP : P2PDMA_DAMAGE_OTHER;
 	run->wrong = size;

@@ -14,7 +14,8 @@
 #define SLIP_GAP 16
 
 /* Evidence for a slip is a wrong byte that it explains; a run of one value counts once. */
-#define EVIDENCE_IF_WHOLE 3  /* where it explains all of the damage */
+#define EVIDENCE_AT_END	  3  /* where it explains all of the damage, and the data ends there */
+#define EVIDENCE_IF_WHOLE 5  /* where it explains all of the damage */
 #define EVIDENCE_AT_START 16 /* where it begins with the damage, and nothing better turns up */
 #define EVIDENCE_CERTAIN  64
 
@@ -77,6 +78,17 @@ static bool is_varied(const struct p2p_view *view, size_t at)
 	       (*byte != byte[1] && *byte != byte[2] && *byte != byte[3] && *byte != byte[4]);
 }
 
+/* Eight bytes at once: only a zero byte of the difference borrows into its own top bit. */
+static bool all_differ(const uint8_t *a, const uint8_t *b)
+{
+	uint64_t first, second;
+
+	memcpy(&first, a, sizeof(first));
+	memcpy(&second, b, sizeof(second));
+	first ^= second;
+	return !((first - 0x0101010101010101) & ~first & 0x8080808080808080);
+}
+
 static void scan_damage(struct search *search, size_t reach)
 {
 	const struct p2p_view *view = search->view;
@@ -88,8 +100,11 @@ static void scan_damage(struct search *search, size_t reach)
 	size_t gap = search->gap;
 
 	for (; at < limit && gap < enough; at++) {
+		while (!gap && at + 8 < limit &&
+		       all_differ(view->expected + at, view->received + at))
+			end = at += 8;
 		if (view->expected[at] != view->received[at]) {
-			search->has_gaps |= !is_cluster && gap >= EVIDENCE_IF_WHOLE;
+			search->has_gaps |= !is_cluster && gap >= EVIDENCE_AT_END;
 			end = at + 1;
 			gap = 0;
 		} else {
@@ -103,6 +118,21 @@ static void scan_damage(struct search *search, size_t reach)
 			(at == P2P_MAX_SLIP && end < P2P_MAX_SLIP / 2);
 }
 
+static bool reaches_end(const struct search *search)
+{
+	return search->damage_end + P2P_CLUSTER_GAP > p2p_view_size(search->view);
+}
+
+/* How far a slip can go that causes the whole damage: also into what only the longer side has. */
+static size_t longest_slip(const struct search *search)
+{
+	const struct p2p_view *view = search->view;
+
+	if (reaches_end(search))
+		return p2p_min(p2p_max(view->expected_size, view->received_size), P2P_MAX_SLIP);
+	return search->damage_end;
+}
+
 static bool is_certain(const struct search *search)
 {
 	return search->best_evidence == EVIDENCE_CERTAIN;
@@ -114,8 +144,10 @@ static bool is_convincing(const struct search *search, const struct p2p_slip *sl
 	if (evidence >= (search->anchor ? EVIDENCE_CERTAIN : EVIDENCE_AT_START))
 		return true;
 	/* In data that counts up, a few flipped bits look like a slip. */
-	return evidence >= EVIDENCE_IF_WHOLE && evidence - flips >= 2 && search->whole &&
-	       !search->has_gaps && slip->verified + slip->distance >= search->damage_end;
+	return evidence >= (reaches_end(search) ? EVIDENCE_AT_END : EVIDENCE_IF_WHOLE) &&
+	       evidence - flips >= 2 && search->whole && !search->has_gaps &&
+	       slip->distance < longest_slip(search) &&
+	       slip->verified + slip->distance >= search->damage_end;
 }
 
 /* Weighs one candidate, looking at no more than @effort bytes. Returns how many it did look at. */
@@ -172,7 +204,7 @@ static void probe_side(struct search *search, size_t reach, bool lost)
 		return;
 	key = start > anchor || !sides.early[start] ? start + 1 : start;
 
-	limit = p2p_min(key + reach + 1, sides.late_size);
+	limit = p2p_min(key + reach + 1, sides.late_size - 1);
 	for (size_t next = key + 1; next < limit && !is_certain(search);
 	     next = (size_t)(hit - sides.late) + 1) {
 		struct p2p_slip slip = { .start = start, .lost = lost };
@@ -181,7 +213,8 @@ static void probe_side(struct search *search, size_t reach, bool lost)
 		if (!hit)
 			return;
 		slip.distance = (size_t)(hit - sides.late) - key;
-		effort -= weigh(search, &sides, slip, effort);
+		if (!memcmp(sides.early + start, sides.late + start + slip.distance, 2))
+			effort -= weigh(search, &sides, slip, effort);
 		if (!effort)
 			return;
 	}
@@ -225,16 +258,6 @@ static void include_inserted_fill(const struct p2p_view *view, struct p2p_slip *
 		*slip = whole;
 }
 
-/* How far a slip can go that causes the whole damage: also into what only the longer side has. */
-static size_t longest_slip(const struct search *search)
-{
-	const struct p2p_view *view = search->view;
-
-	if (search->scanned == p2p_view_size(view) && search->gap < P2P_CLUSTER_GAP)
-		return p2p_min(p2p_max(view->expected_size, view->received_size), P2P_MAX_SLIP);
-	return search->damage_end;
-}
-
 size_t p2p_slip_find(const struct p2p_view *view, enum p2p_survey survey, struct p2p_slip *slip)
 {
 	struct search search = { .view = view, .survey = survey };
@@ -248,7 +271,7 @@ size_t p2p_slip_find(const struct p2p_view *view, enum p2p_survey survey, struct
 		probe(&search, reach, reach);
 	}
 
-	if (search.whole && longest_slip(&search) > EVIDENCE_IF_WHOLE) {
+	if (search.whole && longest_slip(&search) > EVIDENCE_AT_END) {
 		probe(&search, 0, p2p_max(longest_slip(&search), FIRST_REACH));
 		for (size_t rest = search.damage_end / 2;
 		     rest >= EVIDENCE_AT_START && !search.best.distance; rest /= 2)

@@ -123,10 +123,13 @@ void p2p_tally_add(struct p2p_tally *tally, const struct p2p_range *range)
 static void describe_boundary(const struct p2p_tally *tally, char *text, size_t size)
 {
 	const struct p2p_kind_tally *kind = &tally->kinds[P2PDMA_DAMAGE_ZERO_TO_BOUNDARY];
-	/* A few ranges may share a larger boundary by chance. */
-	uint64_t bits = tally->boundary_bits | (kind->ranges < MANY ? P2P_CACHE_LINE : 4 * KIB);
-	uint64_t boundary = bits & -bits;
+	uint64_t boundary = 1;
 
+	/* Ends may share a boundary beyond a line by chance, so it takes many, and long ones. */
+	while (!(tally->boundary_bits & boundary) &&
+	       (boundary < P2P_CACHE_LINE ||
+		(kind->ranges >= MANY && boundary < p2p_min(kind->longest, 4 * KIB))))
+		boundary *= 2;
 	snprintf(text, size, " of %" PRIu64 " bytes%s", boundary,
 		 kind->longest > boundary ? ", some for longer than padding would explain" : "");
 }

@@ -271,6 +271,20 @@ static void lost_records_are_a_slip(void **unused)
 	assert_true(is_as_planned(0));
 }
 
+/* With so many ranges, some hold three bytes that stand nearby in the pattern. */
+static void short_garbage_is_no_slip(void **unused)
+{
+	for (uint64_t seed = 0; seed < 40; seed++) {
+		make_content(PATTERN, seed);
+		for (size_t at = 0; at < SIZE; at += 32) {
+			for (size_t i = at; i < at + 6; i++)
+				received[i] ^= 0xdb;
+			plan(at, 6, KIND(OTHER));
+		}
+		assert_true(is_as_planned(0));
+	}
+}
+
 static void kinds_that_touch_stay_apart(void **unused)
 {
 	uint64_t state = 1;
@@ -378,6 +392,7 @@ int main(void)
 		cmocka_unit_test(later_damage_stays_in_a_slip),
 		cmocka_unit_test(a_slip_in_sparse_data_is_one_range),
 		cmocka_unit_test(lost_records_are_a_slip),
+		cmocka_unit_test(short_garbage_is_no_slip),
 		cmocka_unit_test(kinds_that_touch_stay_apart),
 		cmocka_unit_test(chance_matches_do_not_split_a_range),
 		cmocka_unit_test(all_different_data_is_one_range),

@@ -90,8 +90,7 @@ static bool check_run(const json_t *run, char *problem)
 	static const char *const flags[] = { "soft_peer", "double" };
 
 	if (!json_is_number(schema))
-		return refuse(problem,
-			      "it has no \"schema\", so `p2pbench compare` did not save it");
+		return refuse(problem, "it has no \"schema\" number, so p2pbench did not save it");
 	if (json_number_value(schema) != 1)
 		return refuse(problem, "its schema is %g, and this p2pbench reads only 1",
 			      json_number_value(schema));
