@@ -328,9 +328,11 @@ static void an_interrupted_engine_is_reset(void **state)
 	registers = open_bar(bench.peer, 0);
 	if (!child) {
 		nvme_open(bench.peer, registers, bench.memory);
-		pause();
+		raise(SIGSTOP);
 	}
-	await(read_register(registers, NVME_STATUS) == 1);
+	/* The status alone would not tell that the child is there: the firmware leaves it ready. */
+	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+	assert_int_equal(read_register(registers, NVME_STATUS), 1);
 	kill_child(child);
 	assert_int_equal(read_register(registers, NVME_STATUS), 0);
 	p2pdma_bar_close(registers);
