@@ -8,6 +8,8 @@ machine() {
 	module "$BUILD/deb/$RELEASE/p2pdma.ko"
 	module test_vram
 	module vgem
+	# One test aims DMA at an address that was taken away.
+	expect_log 'DMAR: DRHD: handling fault|DMAR: .DMA Write.*device .03:00.0|dmar_fault: '
 }
 
 guest() {
