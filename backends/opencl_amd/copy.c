@@ -26,7 +26,10 @@ static int begin_copy(struct p2p_amd_queue *own, const struct p2pdma_buffer *to,
 	if (target->role == P2P_AMD_IMPORT) {
 		own->wrote_others |= own->written_import && own->written_import != target->memory;
 		own->written_import = target->memory;
+	} else {
+		own->wrote_others = true;
 	}
+	own->waited_last = false;
 	return p2p_amd_step_begin(&own->steps, P2P_AMD_GPU_WORK, event);
 }
 

@@ -58,7 +58,7 @@ static int add_errand(struct p2pdma_queue *queue, struct p2p_amd_errand errand)
 
 	if (!result && errand.kind != P2P_AMD_HOST_WAIT) {
 		own->written_import = NULL;
-		own->wrote_others = false;
+		own->wrote_others = own->waited_last = false;
 	}
 	return result;
 }
@@ -67,7 +67,8 @@ static int add_errand(struct p2pdma_queue *queue, struct p2p_amd_errand errand)
 int p2p_amd_queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker, uint32_t value)
 {
 	const struct p2p_amd_device *amd = queue->device->priv;
-	struct p2p_amd_steps *steps = steps_of(queue);
+	struct p2p_amd_queue *own = queue->priv;
+	struct p2p_amd_steps *steps = &own->steps;
 	cl_event *event;
 	int result;
 
@@ -77,6 +78,7 @@ int p2p_amd_queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker,
 	result = p2p_amd_marker_judge_wait(marker, value);
 	if (result)
 		return result < 0 ? result : 0;
+	own->waited_last = true;
 	result = p2p_amd_step_begin(steps, P2P_AMD_GPU_WAIT, &event);
 	if (result)
 		return result;
@@ -86,8 +88,16 @@ int p2p_amd_queue_wait(struct p2pdma_queue *queue, struct p2pdma_marker *marker,
 							       value, 0, NULL, event));
 }
 
-/* The runtime orders a signal only after the last copy into the same import, on that one's engine.
+/*
+ * The runtime orders a signal only after the last copy into the same import, on that one's engine.
+ * It could overtake any other work, of which a queue that the caller also uses may have some.
  */
+static bool could_overtake(const struct p2p_amd_queue *own, cl_mem import)
+{
+	return own->steps.shared || own->wrote_others || own->waited_last ||
+	       (own->written_import && own->written_import != import);
+}
+
 static int signal_import(struct p2pdma_queue *queue, const struct p2p_amd_buffer *import,
 			 uint32_t value)
 {
@@ -96,7 +106,7 @@ static int signal_import(struct p2pdma_queue *queue, const struct p2p_amd_buffer
 	cl_event *event;
 	int result = 0;
 
-	if (own->wrote_others || (own->written_import && own->written_import != import->memory))
+	if (could_overtake(own, import->memory))
 		result = add_errand(queue, (struct p2p_amd_errand){ P2P_AMD_HOST_FENCE });
 	if (!result)
 		result = p2p_amd_step_begin(&own->steps, P2P_AMD_GPU_WORK, &event);

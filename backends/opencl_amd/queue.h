@@ -8,9 +8,10 @@
 struct p2p_amd_queue {
 	struct p2p_amd_steps steps;
 
-	/* The imports that were written since the host last saw the GPU's engines idle. */
+	/* What was queued since the host last saw the GPU's engines idle. */
 	cl_mem written_import;
 	bool wrote_others;
+	bool waited_last;
 };
 
 int p2p_amd_queue_open(struct p2pdma_queue *queue);
