@@ -30,6 +30,7 @@ struct p2p_cuda_pages {
 	struct p2p_bar_view view;
 	CUdeviceptr pointer; /* of .view.start */
 	struct p2p_cuda_pages *next;
+	bool maps_card;
 };
 
 struct p2p_cuda_queue {

@@ -43,6 +43,21 @@ bool p2p_cuda_release_retired(struct p2p_cuda_gpu *gpu, int timeout_ms)
 	return true;
 }
 
+/*
+ * A mapped BAR keeps its card's descriptor open, and the card from being opened or removed. The
+ * driver has recorded only frame numbers, so the addresses alone are kept.
+ */
+static void let_go_of_cards(struct p2p_cuda_gpu *gpu)
+{
+	pthread_mutex_lock(&gpu->lock);
+	for (struct p2p_cuda_pages *pages = gpu->retired; pages; pages = pages->next)
+		if (pages->maps_card)
+			pages->maps_card =
+				mmap(pages->view.pages, pages->view.length, PROT_NONE,
+				     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
+	pthread_mutex_unlock(&gpu->lock);
+}
+
 /* The pages stay mapped while they are registered, or the driver would mistake their successors. */
 void p2p_cuda_retire(struct p2pdma_device *device, struct p2p_cuda_pages *pages)
 {
@@ -55,10 +70,12 @@ void p2p_cuda_retire(struct p2pdma_device *device, struct p2p_cuda_pages *pages)
 	gpu->retired = pages;
 	pthread_mutex_unlock(&gpu->lock);
 
-	if (!p2p_cuda_within(gpu, p2p_cuda_release_retired(gpu, timeout_ms)))
-		p2p_report(WARNING, P2P_GPU_BUSY, gpu->name,
-			   "work runs or waits in the context, so pages stay registered until a "
-			   "later import, release or close finds it idle");
+	if (p2p_cuda_within(gpu, p2p_cuda_release_retired(gpu, timeout_ms)))
+		return;
+	let_go_of_cards(gpu);
+	p2p_report(WARNING, P2P_GPU_BUSY, gpu->name,
+		   "work runs or waits in the context, so pages stay registered until a later "
+		   "import, release or close finds it idle");
 }
 
 static CUresult register_pages(struct p2p_cuda_gpu *gpu, struct p2p_cuda_pages *pages,
@@ -139,6 +156,7 @@ int p2p_cuda_import(struct p2pdma_buffer *buffer)
 		free(pages);
 		return error;
 	}
+	pages->maps_card = !bar->peer->info.soft;
 	error = take_pages(buffer->device, pages, flags, buffer, explain_import);
 	if (error)
 		return error;
