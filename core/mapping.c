@@ -274,11 +274,18 @@ int p2p_marker_map(struct p2pdma_marker *marker, struct p2pdma_peer *peer,
 }
 
 int p2pdma_marker_map(struct p2pdma_marker *marker, struct p2pdma_peer *peer,
-		      struct p2pdma_mapping **mapping)
+		      const struct p2pdma_map_options *given, struct p2pdma_mapping **mapping)
 {
+	struct p2pdma_map_options options;
+	int ret;
+
 	if (!p2p_enter_new(mapping, marker && peer))
 		return p2p_fail_null();
-	return p2p_marker_map(marker, peer, &(struct p2pdma_map_options){ 0 }, mapping);
+	ret = p2p_options_read(&options, sizeof(options), given, P2P_ALL_MAP_FLAGS);
+	if (!ret && (options.offset || options.size))
+		return p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, peer->name,
+				"a marker is mapped whole, so its options have no offset or size");
+	return ret ? ret : p2p_marker_map(marker, peer, &options, mapping);
 }
 
 void p2pdma_mapping_close(struct p2pdma_mapping *mapping)

@@ -569,9 +569,12 @@ int p2pdma_marker_open_at(struct p2pdma_buffer *buffer, uint64_t offset,
 /** Close a marker. */
 void p2pdma_marker_close(struct p2pdma_marker *marker);
 
-/** Give a marker a bus address for @peer: one segment of 4 bytes. Errors as a buffer's map. */
+/**
+ * Give a marker a bus address for @peer: one segment of 4 bytes. @options has no range.
+ * Errors as p2pdma_buffer_map().
+ */
 int p2pdma_marker_map(struct p2pdma_marker *marker, struct p2pdma_peer *peer,
-		      struct p2pdma_mapping **mapping);
+		      const struct p2pdma_map_options *options, struct p2pdma_mapping **mapping);
 
 /** Read a marker's value now. */
 int p2pdma_marker_read(struct p2pdma_marker *marker, uint32_t *value);

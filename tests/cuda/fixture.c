@@ -226,7 +226,7 @@ uint64_t new_marker_mapping(struct p2pdma_marker *marker, struct card *card)
 {
 	struct p2pdma_mapping *mapping;
 
-	assert_ok(p2pdma_marker_map(marker, card->peer, &mapping));
+	assert_ok(p2pdma_marker_map(marker, card->peer, NULL, &mapping));
 	return keep_mapping(mapping);
 }
 

@@ -113,7 +113,7 @@ static void writes_to_the_surface_and_the_marker_land(void **state)
 	if (p2pdma_buffer_set_copy_method(frame, P2PDMA_COPY_WINDOW))
 		skip_because(p2pdma_diagnosis_get(p2pdma_last_diagnosis(), 0)->message);
 	assert_ok(p2pdma_marker_open(frame, &arrived));
-	assert_ok(p2pdma_marker_map(arrived, card, &mapping));
+	assert_ok(p2pdma_marker_map(arrived, card, NULL, &mapping));
 	assert_ok(p2pdma_queue_wait(queue, arrived, 1));
 	assert_fails(p2pdma_queue_finish(queue, 50), ETIMEDOUT, "timed-out");
 	assert_ok(p2pdma_buffer_write(frame, 0, sent, size));

@@ -60,7 +60,7 @@ static int open_one(struct handles *all, enum handle which)
 	case HANDLE_MARKER:
 		return p2pdma_marker_open(all->buffer, &all->marker);
 	case HANDLE_MARKER_MAPPING:
-		return p2pdma_marker_map(all->marker, all->peer, &all->marker_mapping);
+		return p2pdma_marker_map(all->marker, all->peer, NULL, &all->marker_mapping);
 	case HANDLE_IMPORT_MARKER:
 		return p2pdma_marker_open(all->import, &all->import_marker);
 	case HANDLE_COPY:

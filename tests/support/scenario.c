@@ -63,7 +63,7 @@ void scenario_round_trip(struct p2pdma_device *device, struct card *card)
 	assert_ok(p2pdma_buffer_map(frame, card->peer, NULL, &mapping));
 	assert_ok(p2pdma_mapping_get_segments(mapping, &segments, &count));
 	assert_ok(p2pdma_marker_open(frame, &arrived));
-	assert_ok(p2pdma_marker_map(arrived, card->peer, &marker_mapping));
+	assert_ok(p2pdma_marker_map(arrived, card->peer, NULL, &marker_mapping));
 	assert_ok(p2pdma_mapping_get_address(marker_mapping, 0, 4, &marker_address));
 	card_signal(card, marker_address, 0);
 	assert_ok(p2pdma_bar_import(bar, device, &range, &remote));

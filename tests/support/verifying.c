@@ -181,7 +181,7 @@ void verify_early_marker(struct p2pdma_context *context, struct p2pdma_device *d
 	uint64_t address;
 
 	assert_ok(p2pdma_marker_open(line.buffer, &marker));
-	assert_ok(p2pdma_marker_map(marker, line.peer, &mapping));
+	assert_ok(p2pdma_marker_map(marker, line.peer, NULL, &mapping));
 	assert_ok(p2pdma_mapping_get_address(mapping, 0, 4, &address));
 	prepare(&line, 4 * KIB);
 	assert_ok(p2pdma_soft_inject(line.peer, &fault));

@@ -184,7 +184,7 @@ static void the_queue_works_again_after_a_revoke(void **state)
 {
 	struct p2pdma_mapping *mapping;
 
-	assert_ok(p2pdma_marker_map(go, peer, &mapping));
+	assert_ok(p2pdma_marker_map(go, peer, NULL, &mapping));
 	queue_frame(1);
 	assert_ok(p2pdma_peer_revoke(peer));
 	assert_fails(p2pdma_queue_finish(queue, PATIENT), ENODEV, "peer-revoked");

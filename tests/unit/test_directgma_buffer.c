@@ -18,7 +18,7 @@ static void the_runtimes_addresses_are_handed_out_as_they_are(void **state)
 	assert_ok(p2pdma_buffer_alloc(rig.gpu, 1000, NULL, &buffer));
 	assert_ok(p2pdma_marker_open(buffer, &marker));
 	assert_ok(p2pdma_buffer_map(buffer, rig.card, &part, &surface));
-	assert_ok(p2pdma_marker_map(marker, rig.card, &word));
+	assert_ok(p2pdma_marker_map(marker, rig.card, NULL, &word));
 	assert_int_equal(only_address(surface), VRAM_ADDRESS + 100);
 	assert_int_equal(only_address(word), VRAM_ADDRESS + 4 * PAGE + 0x40);
 	assert_int_equal(word_at(only_address(word)), 0);

@@ -31,7 +31,7 @@ static int open_handles(struct handles *h)
 	step(p2pdma_buffer_alloc(h->rig.gpu, PAGE, NULL, &h->frame));
 	step(p2pdma_buffer_set_copy_method(h->frame, P2PDMA_COPY_ENGINE));
 	step(p2pdma_marker_open(h->frame, &h->arrived));
-	step(p2pdma_marker_map(h->arrived, h->rig.card, &h->mapping));
+	step(p2pdma_marker_map(h->arrived, h->rig.card, NULL, &h->mapping));
 	step(amd_rig_import(&h->rig, 0, PAGE, PAGE, &h->remote));
 	step(p2pdma_marker_open(h->remote, &h->sent));
 	step(p2pdma_buffer_alloc(h->rig.gpu, 4, NULL, &counter));

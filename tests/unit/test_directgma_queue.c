@@ -54,7 +54,7 @@ static int close_rig(void **state)
 /* Maps the marker, and gives the word that the card writes. */
 static volatile uint32_t *give_to_card(void)
 {
-	assert_ok(p2pdma_marker_map(marker, rig.card, &mapping));
+	assert_ok(p2pdma_marker_map(marker, rig.card, NULL, &mapping));
 	return &word_at(only_address(mapping));
 }
 

@@ -9,7 +9,7 @@ static struct p2pdma_marker *open_marker(struct p2pdma_mapping **mapping)
 
 	assert_ok(p2pdma_marker_open(rig.buffer, &marker));
 	if (mapping)
-		assert_ok(p2pdma_marker_map(marker, rig.card.peer, mapping));
+		assert_ok(p2pdma_marker_map(marker, rig.card.peer, NULL, mapping));
 	return marker;
 }
 
@@ -53,6 +53,8 @@ static void waits_are_right_across_the_wrap(void **state)
 
 static void a_marker_in_the_bytes(void **state)
 {
+	struct p2pdma_map_options options = { sizeof(options), .access = P2PDMA_ACCESS_READ };
+	struct p2pdma_mapping *mapping;
 	struct p2pdma_marker *marker;
 
 	assert_fails(p2pdma_marker_open_at(rig.buffer, 6, &marker), EINVAL, "unaligned");
@@ -60,6 +62,14 @@ static void a_marker_in_the_bytes(void **state)
 	assert_ok(p2pdma_buffer_write(rig.buffer, RIG_SIZE - 4, &(uint32_t){ 77 }, 4));
 	assert_ok(p2pdma_marker_open_at(rig.buffer, RIG_SIZE - 4, &marker));
 	assert_int_equal(value_of(marker), 77);
+
+	assert_ok(p2pdma_marker_map(marker, rig.card.peer, &options, &mapping));
+	assert_int_equal(p2pdma_mapping_get_info(mapping)->access, P2PDMA_ACCESS_READ);
+	assert_int_equal(p2pdma_mapping_get_info(mapping)->offset, RIG_SIZE - 4);
+	p2pdma_mapping_close(mapping);
+	options.size = 8;
+	assert_fails(p2pdma_marker_map(marker, rig.card.peer, &options, &mapping), EINVAL,
+		     "invalid-argument");
 	p2pdma_marker_close(marker);
 }
 
@@ -147,7 +157,7 @@ static void revoked_handles_refuse_and_buffers_survive(void **state)
 	rig.card = soft_card(rig.context, NULL);
 	rig.card.read(&rig.card, rig_map(&mapping), seen, 5);
 	assert_string_equal(seen, "kept");
-	assert_ok(p2pdma_marker_map(marker, rig.card.peer, &marker_mapping));
+	assert_ok(p2pdma_marker_map(marker, rig.card.peer, NULL, &marker_mapping));
 	assert_fails(p2pdma_marker_wait(marker, 1, 0), ETIMEDOUT, "timed-out");
 
 	p2pdma_mapping_close(mapping);

@@ -113,7 +113,7 @@ static void a_marker_overtakes_its_data(void **state)
 	char seen[5];
 
 	assert_ok(p2pdma_marker_open(rig.buffer, &marker));
-	assert_ok(p2pdma_marker_map(marker, rig.card.peer, &marker_mapping));
+	assert_ok(p2pdma_marker_map(marker, rig.card.peer, NULL, &marker_mapping));
 	assert_ok(p2pdma_mapping_get_address(marker_mapping, 0, 4, &marker_address));
 	assert_ok(INJECT(.kind = P2PDMA_FAULT_EARLY_MARKER, .delay_ms = P2PDMA_FOREVER));
 	assert_ok(p2pdma_soft_write(rig.card.peer, address, "late", 5));

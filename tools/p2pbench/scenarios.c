@@ -181,7 +181,7 @@ static int set_up_marker(struct trial *trial)
 	if (!result)
 		result = p2pdma_marker_open(trial->buffer, &trial->marker);
 	if (!result)
-		result = p2pdma_marker_map(trial->marker, trial->peer, &trial->mapping);
+		result = p2pdma_marker_map(trial->marker, trial->peer, NULL, &trial->mapping);
 	if (!result)
 		result = p2pdma_mapping_get_address(trial->mapping, 0, 4, &trial->marker_address);
 	/* Some markers hold anything until the card has written them. */
