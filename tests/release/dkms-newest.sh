@@ -3,7 +3,8 @@
 # A guest boot: DMA through the module that DKMS built from the package.
 
 machine() {
-	kernel newest
+	# shellcheck disable=SC2154 # The harness names a boot after its file, or the link to it.
+	kernel "${name#dkms-}"
 	iommu translating
 	module "$BUILD/deb/$RELEASE/p2pdma.ko"
 	module test_vram
