@@ -16,7 +16,8 @@ static inline void make_reports(struct inquiry *inquiry, size_t choice)
 	const struct p2p_machine *machine = &inquiry->machine;
 
 	if (!silenced)
-		silenced = must(freopen("/dev/null", "w", stdout));
+		must(freopen("/dev/null", "w", stdout));
+	silenced = true;
 	inquiry->report = json_report_new();
 	inquiry->request = (struct request){ .json = choice & 1,
 					     .dot = choice & 2,

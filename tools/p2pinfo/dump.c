@@ -150,10 +150,11 @@ static bool parse_address(const char *word, char address[P2P_PCI_ADDRESS_SIZE])
 	int domain = colon && colon - word >= 4 ? (int)(colon - word) + 1 : 0;
 	char text[2 * P2P_PCI_ADDRESS_SIZE];
 
-	if (!last)
-		return strchr(word, '.') && p2p_pci_address_parse(word, address);
-	snprintf(text, sizeof(text), "%.*s%s", domain, word, last + 1);
-	return parse_address(text, address);
+	if (last) {
+		snprintf(text, sizeof(text), "%.*s%s", domain, word, last + 1);
+		word = text;
+	}
+	return strchr(word, '.') && p2p_pci_address_parse(word, address);
 }
 
 static bool read_line(struct parser *parser, char *line)
