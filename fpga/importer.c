@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/major.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -13,6 +12,7 @@
 
 #include "core/deadline.h"
 #include "core/diagnose/rules.h"
+#include "core/machine/sysfs.h"
 #include "fpga/card.h"
 
 #define NODE_FOLDER	 "/dev/p2pdma/"
@@ -42,16 +42,28 @@ static int fail_request(const struct p2pdma_peer *peer, int result, const char *
 	return p2p_fail_system(-result, name, "the kernel module cannot %s", action);
 }
 
+/* Another driver could take our request's number for one of its own. */
+static bool may_be_node(const struct p2pdma_peer *peer, const struct stat *status)
+{
+	char subsystem[P2P_NAME_SIZE];
+
+	/* The link is gone with the grant, which the module will then say. */
+	return S_ISCHR(status->st_mode) &&
+	       (p2p_sysfs_link(subsystem, sizeof(subsystem), p2p_card_root(peer),
+			       "/sys/dev/char/%u:%u/subsystem", major(status->st_rdev),
+			       minor(status->st_rdev)) ||
+		!strcmp(subsystem, "p2pdma"));
+}
+
 /* Takes over @fd. */
 static int hold_node(struct p2p_importer *importer, const struct p2pdma_peer *peer, int fd)
 {
 	struct stat status;
 	int ret;
 
-	/* Another driver could take our request's number for one of its own. */
 	if (fstat(fd, &status))
 		ret = p2p_negative(errno);
-	else if (S_ISCHR(status.st_mode) && major(status.st_rdev) == MISC_MAJOR)
+	else if (may_be_node(peer, &status))
 		ret = call(fd, P2PDMA_IOCTL_INFO, &importer->info);
 	else
 		ret = -ENOTTY;
@@ -88,7 +100,7 @@ int p2p_importer_try_open(struct p2p_importer *importer, struct p2pdma_peer *pee
 		return 0;
 	snprintf(path, sizeof(path), "%s" NODE_FOLDER "%s", p2p_card_root(peer), peer->name);
 	fd = open(path, O_RDWR | O_CLOEXEC);
-	if (fd < 0 && (errno == ENOENT || errno == ENODEV))
+	if (fd < 0 && (errno == ENOENT || errno == ENODEV || errno == ENXIO))
 		return -ENODEV;
 	if (fd < 0 && (errno == EACCES || errno == EPERM))
 		return -EACCES;
@@ -98,7 +110,7 @@ int p2p_importer_try_open(struct p2p_importer *importer, struct p2pdma_peer *pee
 	if (ret)
 		return ret;
 
-	/* A container keeps its node when the host's is made anew, perhaps with another number. */
+	/* A container keeps its node when the module is reloaded, and numbers its cards anew. */
 	spell(&importer->info.card, address);
 	if (!strcmp(address, peer->name))
 		return 0;
@@ -169,16 +181,22 @@ int p2p_importer_start(struct p2p_importer *importer, const struct p2pdma_peer *
 		return p2p_fail(EACCES, P2P_NOT_PERMITTED, peer->name,
 				"the descriptor of " NODE_FOLDER "%s is not open for writing",
 				peer->name);
+	if (result == -EBUSY)
+		return p2p_fail(EBUSY, P2P_RESET_PENDING, peer->name,
+				"the card's DMA was interrupted, and its reset waits until no "
+				"process has a BAR of it open");
 	if (result < 0)
 		return fail_request(peer, result, "start the card");
 	importer->session = result;
 	return 0;
 }
 
-void p2p_importer_stop(const struct p2p_importer *importer)
+void p2p_importer_stop(const struct p2p_importer *importer, bool busy)
 {
+	struct p2pdma_ioctl_stop request = { .flags = busy ? P2PDMA_STOP_BUSY : 0 };
+
 	if (importer->session >= 0)
-		call(importer->session, P2PDMA_IOCTL_STOP, NULL);
+		call(importer->session, P2PDMA_IOCTL_STOP, &request);
 }
 
 void p2p_importer_close(struct p2p_importer *importer)

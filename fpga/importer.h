@@ -29,8 +29,11 @@ int p2p_importer_check(const struct p2p_importer *importer, const struct p2pdma_
 /* Starts the session, unless it has been. The node is open. */
 int p2p_importer_start(struct p2p_importer *importer, const struct p2pdma_peer *peer);
 
-/* Ends the session, which takes its mappings with it once the card has been stopped. */
-void p2p_importer_stop(const struct p2p_importer *importer);
+/*
+ * Ends the session, which takes its mappings with it once the card has been stopped.
+ * @busy: the card still has addresses, from any route.
+ */
+void p2p_importer_stop(const struct p2p_importer *importer, bool busy);
 
 void p2p_importer_close(struct p2p_importer *importer);
 

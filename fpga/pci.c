@@ -57,13 +57,14 @@ static int pci_open_fd(struct p2pdma_peer *peer, int fd)
 	return open_card(peer, &fd);
 }
 
-/* For addresses that do not come from the module. Only a card that it drives waits for this. */
+/* For addresses that do not come from the module. It matters where that starts or stops DMA. */
 static int pci_start(struct p2pdma_peer *peer)
 {
 	struct p2p_importer *importer = importer_of(peer);
 	int ret;
 
-	if (!p2p_sysfs_exists(p2p_card_root(peer), "/sys/bus/pci/drivers/p2pdma/%s", peer->name))
+	if (!(peer->options.flags & P2PDMA_PEER_STOP_DMA) &&
+	    !p2p_sysfs_exists(p2p_card_root(peer), "/sys/bus/pci/drivers/p2pdma/%s", peer->name))
 		return 0;
 	ret = p2p_importer_open(importer, peer);
 	return ret ? ret : p2p_importer_start(importer, peer);
@@ -72,7 +73,7 @@ static int pci_start(struct p2pdma_peer *peer)
 static void pci_stop(struct p2pdma_peer *peer)
 {
 	if (!p2p_card_is_inherited(peer->priv))
-		p2p_importer_stop(importer_of(peer));
+		p2p_importer_stop(importer_of(peer), !LIST_EMPTY(&peer->mappings));
 }
 
 static void pci_close(struct p2pdma_peer *peer)

@@ -265,7 +265,6 @@ int p2p_function_read(const char *root, const char *address, bool deep,
 {
 	struct reader reader = { root, function,
 				 p2p_sysfs_folder(root, P2P_PCI_DEVICES "/%s", address) };
-	char node[16 + P2P_PCI_ADDRESS_SIZE];
 
 	*function = (struct p2p_function){ .numa_node = -1, .socket = -1 };
 	snprintf(function->address, sizeof(function->address), "%s", address);
@@ -281,8 +280,7 @@ int p2p_function_read(const char *root, const char *address, bool deep,
 	function->class_code = read_id(&reader, "class", 6);
 	p2p_attribute_link(function->driver, sizeof(function->driver), reader.folder, "driver");
 	function->is_virtual = has(&reader, "physfn");
-	snprintf(node, sizeof(node), "misc/p2pdma-%s", function->address);
-	function->granted = p2p_fact_of(has(&reader, node));
+	function->granted = p2p_fact_of(has(&reader, "p2pdma"));
 	function->iommu = read_iommu(&reader);
 	read_resources(&reader);
 	/* In this order, since reading config space wakes the function. */

@@ -27,7 +27,21 @@ static vm_fault_t bar_fault(struct vm_fault *fault)
 				   vm_get_page_prot(vma->vm_flags));
 }
 
-static const struct vm_operations_struct bar_operations = { .fault = bar_fault };
+static void bar_open(struct vm_area_struct *vma)
+{
+	atomic_inc(&((struct p2pdma_card *)vma->vm_private_data)->bar_mappings);
+}
+
+static void bar_close(struct vm_area_struct *vma)
+{
+	atomic_dec(&((struct p2pdma_card *)vma->vm_private_data)->bar_mappings);
+}
+
+static const struct vm_operations_struct bar_operations = {
+	.open = bar_open,
+	.close = bar_close,
+	.fault = bar_fault,
+};
 
 static void forget_mapper(struct mapper *mapper)
 {
@@ -84,12 +98,15 @@ static int map_bar(struct p2pdma_card *card, struct vm_area_struct *vma)
 		return -EOPNOTSUPP;
 
 	error = remember_mapper(card, vma->vm_mm);
+	if (!error)
+		error = io_remap_pfn_range(vma, vma->vm_start, PHYS_PFN(bar->start) + first,
+					   vma->vm_end - vma->vm_start, vma->vm_page_prot);
 	if (error)
 		return error;
 	vma->vm_ops = &bar_operations;
 	vma->vm_private_data = card;
-	return io_remap_pfn_range(vma, vma->vm_start, PHYS_PFN(bar->start) + first,
-				  vma->vm_end - vma->vm_start, vma->vm_page_prot);
+	bar_open(vma);
+	return 0;
 }
 
 int p2pdma_bar_mmap(struct file *file, struct vm_area_struct *vma)

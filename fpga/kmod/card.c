@@ -42,15 +42,7 @@ struct p2pdma_card *p2pdma_card_create(struct pci_dev *pdev, bool bound)
 		goto put;
 	memset(page_address(card->blank_page), 0xff, PAGE_SIZE);
 
-	snprintf(card->name, sizeof(card->name), "p2pdma-%s", pci_name(pdev));
-	snprintf(card->node_name, sizeof(card->node_name), "p2pdma/%s", pci_name(pdev));
-	card->node = (struct miscdevice){ .minor = MISC_DYNAMIC_MINOR,
-					  .name = card->name,
-					  .nodename = card->node_name,
-					  .fops = &p2pdma_node_operations,
-					  .parent = &pdev->dev,
-					  .mode = 0600 };
-	error = misc_register(&card->node);
+	error = p2pdma_registry_add(card);
 	if (error)
 		goto put;
 	return card;
@@ -81,13 +73,15 @@ static void release_orphans(struct p2pdma_card *card)
 {
 	struct p2pdma_mapping *mapping, *next;
 
-	if (card->bound || !list_empty(&card->orphans))
+	if (card->bound || card->interrupted)
 		stop_mastering(card);
 	list_for_each_entry_safe(mapping, next, &card->orphans, link) {
 		list_del(&mapping->link);
 		p2pdma_mapping_destroy(card, mapping);
-		card->interrupted = true;
 	}
+	/* Another driver's card is not ours to reset. */
+	if (!card->bound)
+		card->interrupted = false;
 }
 
 /*
@@ -115,7 +109,7 @@ static void report_no_reset(struct pci_dev *pdev, int error)
 		   error);
 }
 
-/* Makes an idle card forget the addresses that it was using. -EAGAIN: try later. */
+/* Makes an idle card forget the addresses that it was using. -EAGAIN, -EBUSY: not now. */
 int p2pdma_card_recover(struct p2pdma_card *card)
 {
 	int error;
@@ -124,8 +118,14 @@ int p2pdma_card_recover(struct p2pdma_card *card)
 	if (card->gone || !card->bound || !card->interrupted || !list_empty(&card->sessions))
 		return 0;
 
-	error = reset(card->pdev, false);
-	if (error == -EAGAIN)
+	/* An access to a card that is being reset can be a fatal bus error. */
+	mutex_lock(&card->bar_lock);
+	if (atomic_read(&card->bar_mappings) && card->pdev->reset_methods[0])
+		error = -EBUSY;
+	else
+		error = reset(card->pdev, false);
+	mutex_unlock(&card->bar_lock);
+	if (error == -EAGAIN || error == -EBUSY)
 		return error;
 	if (error)
 		report_no_reset(card->pdev, error);
@@ -151,12 +151,15 @@ int p2pdma_card_start_session(struct p2pdma_card *card, struct p2pdma_session *s
 	return 0;
 }
 
-void p2pdma_card_end_session(struct p2pdma_card *card, struct p2pdma_session *session)
+/* @busy: the card may be at work on addresses that it got elsewhere, as DirectGMA's are. */
+void p2pdma_card_end_session(struct p2pdma_card *card, struct p2pdma_session *session, bool busy)
 {
 	struct p2pdma_mapping *mapping;
 	unsigned long handle;
 
 	lockdep_assert_held(&card->lock);
+	if (session->stops_dma && (busy || !xa_empty(&session->mappings)))
+		card->interrupted = true;
 	xa_for_each(&session->mappings, handle, mapping) {
 		if (session->stops_dma)
 			list_add(&mapping->link, &card->orphans);
@@ -184,8 +187,7 @@ void p2pdma_card_remove(struct p2pdma_card *card)
 	/* No owner has had the chance to stop the engine, whatever they had promised. */
 	list_for_each_entry_safe(session, next, &card->sessions, link) {
 		session->stops_dma = true;
-		card->interrupted = true;
-		p2pdma_card_end_session(card, session);
+		p2pdma_card_end_session(card, session, true);
 	}
 	mutex_unlock(&card->lock);
 
@@ -197,7 +199,6 @@ void p2pdma_card_remove(struct p2pdma_card *card)
 			report_no_reset(card->pdev, error);
 	}
 
-	/* This waits for an open() that has found the node but holds no reference yet. */
-	misc_deregister(&card->node);
+	p2pdma_registry_remove(card);
 	p2pdma_card_put(card);
 }

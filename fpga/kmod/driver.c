@@ -125,7 +125,26 @@ static struct pci_driver p2pdma_driver = {
 	.remove = p2pdma_remove,
 	.groups = p2pdma_groups,
 };
-module_pci_driver(p2pdma_driver);
+
+static int __init p2pdma_init(void)
+{
+	int error = p2pdma_registry_init();
+
+	if (error)
+		return error;
+	error = pci_register_driver(&p2pdma_driver);
+	if (error)
+		p2pdma_registry_exit();
+	return error;
+}
+module_init(p2pdma_init);
+
+static void __exit p2pdma_exit(void)
+{
+	pci_unregister_driver(&p2pdma_driver);
+	p2pdma_registry_exit();
+}
+module_exit(p2pdma_exit);
 
 MODULE_DESCRIPTION("Bus addresses of dma-bufs for PCI cards");
 MODULE_LICENSE("Dual MIT/GPL");

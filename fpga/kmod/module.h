@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Locks, outermost first: the PCI device's lock, p2pdma_card.lock, a dma-buf's reservation. Apart
- * from those: mmap_lock, p2pdma_card.bar_lock. No lock of ours is held while user memory is
- * touched, since a user can make that last for ever.
+ * Locks, outermost first: the PCI device's lock, p2pdma_card.lock, then a dma-buf's reservation or
+ * p2pdma_card.bar_lock, which is also taken under mmap_lock. No lock of ours is held while user
+ * memory is touched, since a user can make that last for ever.
  */
 #ifndef P2PDMA_MODULE_H
 #define P2PDMA_MODULE_H
 
 #include <linux/kref.h>
-#include <linux/miscdevice.h>
 #include <linux/mutex.h>
 #include <linux/pci.h>
 #include <linux/xarray.h>
@@ -21,9 +20,7 @@ struct p2pdma_card {
 	struct pci_dev *pdev;
 	bool bound; /* the module is its driver */
 	bool gone;  /* set under both locks; the device is then no longer ours to touch */
-	struct miscdevice node;
-	char name[32];
-	char node_name[32];
+	unsigned int minor;
 
 	struct mutex lock;
 	struct list_head sessions; /* those that have not ended */
@@ -36,6 +33,7 @@ struct p2pdma_card {
 	struct mutex bar_lock;
 	struct list_head openers;
 	struct list_head mappers;
+	atomic_t bar_mappings;
 	struct page *blank_page;
 };
 
@@ -69,8 +67,15 @@ struct p2pdma_card *p2pdma_card_create(struct pci_dev *pdev, bool bound);
 void p2pdma_card_remove(struct p2pdma_card *card);
 void p2pdma_card_put(struct p2pdma_card *card);
 int p2pdma_card_start_session(struct p2pdma_card *card, struct p2pdma_session *session);
-void p2pdma_card_end_session(struct p2pdma_card *card, struct p2pdma_session *session);
+void p2pdma_card_end_session(struct p2pdma_card *card, struct p2pdma_session *session, bool busy);
 int p2pdma_card_recover(struct p2pdma_card *card);
+
+/* registry.c. Finding a card takes a reference to it. */
+int p2pdma_registry_init(void);
+void p2pdma_registry_exit(void);
+int p2pdma_registry_add(struct p2pdma_card *card);
+void p2pdma_registry_remove(struct p2pdma_card *card);
+struct p2pdma_card *p2pdma_registry_find(unsigned int minor);
 
 /* node.c */
 extern const struct file_operations p2pdma_node_operations;

@@ -81,14 +81,28 @@ static long node_ioctl(struct file *file, unsigned int command, unsigned long ar
 	}
 }
 
+/* Makes up for a reset that had to wait, before the next program maps a BAR and holds it up. */
+static void retry_recovery(struct p2pdma_card *card)
+{
+	if (!READ_ONCE(card->interrupted) || mutex_lock_killable(&card->lock))
+		return;
+	p2pdma_card_recover(card);
+	mutex_unlock(&card->lock);
+}
+
 static int node_open(struct inode *inode, struct file *file)
 {
-	struct p2pdma_card *card = container_of(file->private_data, struct p2pdma_card, node);
 	struct p2pdma_opener *opener = kzalloc(sizeof(*opener), GFP_KERNEL_ACCOUNT);
+	struct p2pdma_card *card;
 
 	if (!opener)
 		return -ENOMEM;
-	kref_get(&card->references);
+	card = p2pdma_registry_find(iminor(inode));
+	if (!card) {
+		kfree(opener);
+		return -ENODEV;
+	}
+	retry_recovery(card);
 	opener->card = card;
 	opener->mapping = file->f_mapping;
 	file->private_data = opener;
@@ -108,6 +122,7 @@ static int node_release(struct inode *inode, struct file *file)
 	list_del(&opener->link);
 	mutex_unlock(&card->bar_lock);
 	kfree(opener);
+	retry_recovery(card);
 	p2pdma_card_put(card);
 	return 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What is really behind the addresses that an exporter gave. */
+#include <linux/dma-map-ops.h>
 #include <linux/dma-mapping.h>
 #include <linux/iommu.h>
 #include <linux/mm.h>
@@ -11,6 +12,7 @@ struct search {
 	struct pci_dev *card;
 	struct iommu_domain *domain; /* NULL if nothing translates */
 	struct range last_bar;	     /* spares a walk of all devices for each entry */
+	bool last_bar_is_offset;     /* its host bridge gives it another address on the bus */
 	struct p2pdma_ioctl_map *result;
 };
 
@@ -56,6 +58,8 @@ static bool find_bar(struct search *search, u64 address)
 			result->found |= P2PDMA_FOUND_BAR;
 			search->last_bar.start = pci_resource_start(pdev, bar);
 			search->last_bar.end = pci_resource_end(pdev, bar);
+			search->last_bar_is_offset =
+				pci_bus_address(pdev, bar) != search->last_bar.start;
 			pci_dev_put(pdev);
 			return true;
 		}
@@ -78,18 +82,19 @@ static int locate_byte(struct search *search, dma_addr_t address)
 	/* The kernel gives out no address inside a bridge's window, so this is no coincidence. */
 	if (search->domain && !physical) {
 		search->result->found |= P2PDMA_FOUND_RAW_BAR;
-		return find_bar(search, address) ? 0 : -EPROTO;
+		return find_bar(search, address) && !search->last_bar_is_offset ? 0 : -EPROTO;
 	}
 
 	if (is_ram(physical))
 		search->result->found |= P2PDMA_FOUND_RAM;
 	else if (find_bar(search, physical))
-		return 0;
+		return !search->domain && search->last_bar_is_offset ? -EPROTO : 0;
 	else
 		search->result->found |= P2PDMA_FOUND_OTHER;
 
 	/* Nobody would do the syncs: we are not told when the card transfers. */
-	if (!search->domain && dma_need_sync(&search->card->dev, address))
+	if (!dev_is_dma_coherent(&search->card->dev) ||
+	    (!search->domain && dma_need_sync(&search->card->dev, address)))
 		return -EADDRNOTAVAIL;
 	return 0;
 }

@@ -130,13 +130,21 @@ static int session_unmap(struct p2pdma_session *session, unsigned int command,
 	return request.flags ? -EINVAL : remove_mapping(session, request.handle);
 }
 
-static int session_stop(struct p2pdma_session *session)
+static int session_stop(struct p2pdma_session *session, unsigned int command,
+			unsigned long argument)
 {
-	int error = session_lock(session);
+	struct p2pdma_ioctl_stop request;
+	int error = p2pdma_request_read(&request, sizeof(request),
+					offsetofend(typeof(request), reserved), command, argument);
 
 	if (error)
 		return error;
-	p2pdma_card_end_session(session->card, session);
+	if (request.flags & ~P2PDMA_STOP_BUSY || request.reserved)
+		return -EINVAL;
+	error = session_lock(session);
+	if (error)
+		return error;
+	p2pdma_card_end_session(session->card, session, request.flags & P2PDMA_STOP_BUSY);
 	mutex_unlock(&session->card->lock);
 	return 0;
 }
@@ -153,23 +161,20 @@ static long session_ioctl(struct file *file, unsigned int command, unsigned long
 	case P2PDMA_REQUEST(P2PDMA_IOCTL_UNMAP):
 		return session_unmap(session, command, argument);
 	case P2PDMA_REQUEST(P2PDMA_IOCTL_STOP):
-		return session_stop(session);
+		return session_stop(session, command, argument);
 	default:
 		return -ENOTTY;
 	}
 }
 
-/* @abrupt: the card may be at work on addresses that it got elsewhere, as DirectGMA's are. */
-static void session_free(struct p2pdma_session *session, bool abrupt)
+static void session_free(struct p2pdma_session *session, bool busy)
 {
 	struct p2pdma_card *card = session->card;
 
 	mutex_lock(&card->lock);
-	if (!list_empty(&session->link)) {
-		card->interrupted |= abrupt;
-		p2pdma_card_end_session(card, session);
-	}
-	/* If this fails, the next session tries again. */
+	if (!list_empty(&session->link))
+		p2pdma_card_end_session(card, session, busy);
+	/* If this fails, the next open, close or session tries again. */
 	p2pdma_card_recover(card);
 	mutex_unlock(&card->lock);
 

@@ -39,10 +39,11 @@ struct p2pdma_ioctl_info {
  * On the node, opened for writing. Returns a close-on-exec descriptor, the session, which owns
  * mappings: so they end with their process, even if another holds the same node open.
  *
- * A bound card is a bus master while it has a session. What a STOP_DMA session leaves mapped stays
- * pinned until the card's last session ends, and is released after bus mastering is turned off.
- * A bound card is then reset, so that its engine does not resume for the next session.
- * EAGAIN: that reset is still owed, and the kernel is busy with the card.
+ * A bound card is a bus master while it has a session. A STOP_DMA session interrupts the card if it
+ * ends with mappings, with P2PDMA_STOP_BUSY or without a STOP. Its mappings then stay pinned until
+ * the card's last session ends, and are released after bus mastering is turned off. A bound card is
+ * also reset, so that its engine does not resume for the next session.
+ * EBUSY: that reset waits for the BARs to be unmapped. EAGAIN: the kernel is busy with the card.
  */
 struct p2pdma_ioctl_start {
 	__u32 flags;
@@ -50,11 +51,14 @@ struct p2pdma_ioctl_start {
 };
 #define P2PDMA_IOCTL_START _IOW(P2PDMA_IOCTL_TYPE, 1, struct p2pdma_ioctl_start)
 
-/*
- * On a session. Ends it now; further requests give ENODEV. The reset waits for the descriptor to
- * close, and is needed only if something was left mapped. Closing without this always resets.
- */
-#define P2PDMA_IOCTL_STOP _IO(P2PDMA_IOCTL_TYPE, 2)
+#define P2PDMA_STOP_BUSY (1u << 0) /* the card may still use addresses that came from elsewhere */
+
+/* On a session. Ends it now; further requests give ENODEV. A reset waits for its descriptor. */
+struct p2pdma_ioctl_stop {
+	__u32 flags;
+	__u32 reserved;
+};
+#define P2PDMA_IOCTL_STOP _IOW(P2PDMA_IOCTL_TYPE, 2, struct p2pdma_ioctl_stop)
 
 #define P2PDMA_FOUND_RAM     (1u << 0)
 #define P2PDMA_FOUND_BAR     (1u << 1) /* see .owner */

@@ -314,28 +314,92 @@ static void a_second_process_is_refused(void **state)
 	assert_reopens(&bench);
 }
 
+static struct p2pdma_bar *open_nvme_registers(struct bench *bench)
+{
+	bench_disconnect(bench);
+	assert_ok(p2pdma_peer_open(bench->context, NVME, NULL, &bench->peer));
+	bench->registers = open_bar(bench->peer, 0);
+	return bench->registers;
+}
+
+static void kill_a_user_of_nvme(struct bench *bench)
+{
+	pid_t child = start_child();
+
+	if (!child) {
+		struct p2pdma_bar *registers = open_nvme_registers(bench);
+
+		nvme_open(bench->peer, registers, bench->memory);
+		raise(SIGSTOP);
+	}
+	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+	kill_child(child);
+}
+
 /* Otherwise the next program's first map would set it going again, on memory that was freed. */
 static void an_interrupted_engine_is_reset(void **state)
 {
+	struct bench bench;
+
+	grant(NVME, BOUND);
+	bench_allocate(&bench, way);
+	kill_a_user_of_nvme(&bench);
+	assert_int_equal(read_register(open_nvme_registers(&bench), NVME_STATUS), 0);
+
+	/* But not under a program that has its registers open. */
+	kill_a_user_of_nvme(&bench);
+	assert_int_equal(read_register(bench.registers, NVME_STATUS), 1);
+	assert_fails(p2pdma_buffer_map(bench.buffer, bench.peer, NULL, &bench.mapping), EBUSY,
+		     "reset-pending");
+	assert_int_equal(read_function(NVME).bus_master, P2P_NO);
+	assert_int_equal(read_register(open_nvme_registers(&bench), NVME_STATUS), 0);
+	assert_ok(p2pdma_buffer_map(bench.buffer, bench.peer, NULL, &bench.mapping));
+	bench_close(&bench);
+}
+
+static int map_from_elsewhere(struct bench *bench)
+{
+	struct p2pdma_peer_options options = { sizeof(options), P2PDMA_PEER_STOP_DMA };
+	struct p2pdma_segment segment = { GIB, 8192 };
+
+	bench_disconnect(bench);
+	assert_ok(p2pdma_peer_open(bench->context, EDU, &options, &bench->peer));
+	return p2pdma_buffer_map_segments(bench->buffer, bench->peer, &segment, 1, NULL,
+					  &bench->mapping);
+}
+
+/* The module does not see such mappings, as it does not see DirectGMA's. */
+static void addresses_from_elsewhere_are_stopped_too(void **state)
+{
+	struct p2pdma_peer *watcher;
 	struct p2pdma_bar *registers;
 	struct bench bench;
 	pid_t child;
 
-	grant(NVME, BOUND);
 	bench_allocate(&bench, way);
 	child = start_child();
-	assert_ok(p2pdma_peer_open(bench.context, NVME, NULL, &bench.peer));
-	registers = open_bar(bench.peer, 0);
-	if (!child) {
-		nvme_open(bench.peer, registers, bench.memory);
-		raise(SIGSTOP);
-	}
-	/* The status alone would not tell that the child is there: the firmware leaves it ready. */
-	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
-	assert_int_equal(read_register(registers, NVME_STATUS), 1);
-	kill_child(child);
-	assert_int_equal(read_register(registers, NVME_STATUS), 0);
+	if (!child)
+		_exit(map_from_elsewhere(&bench));
+	assert_ends(child, 0);
+	assert_false(is_bus_master());
+
+	/* After an orderly close nothing is owed. An open BAR holds a reset up, and so shows it. */
+	assert_ok(p2pdma_peer_open(bench.context, EDU, NULL, &watcher));
+	registers = open_bar(watcher, 0);
+	assert_ok(map_from_elsewhere(&bench));
+	bench_disconnect(&bench);
+	assert_int_equal(is_bus_master(), way == SHARED);
+
+	assert_ok(map_from_elsewhere(&bench));
+	assert_true(is_bus_master());
+	assert_ok(p2pdma_peer_revoke(bench.peer));
+	assert_false(is_bus_master());
+	assert_int_equal(map_from_elsewhere(&bench), way == BOUND ? -EBUSY : 0);
 	p2pdma_bar_close(registers);
+	p2pdma_peer_close(watcher);
+
+	bind_driver(EDU, "test_vendor");
+	assert_fails(map_from_elsewhere(&bench), ENODEV, "importer-missing");
 	bench_close(&bench);
 }
 
@@ -378,6 +442,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest module[] = {
 		abuse(unloaded_while_in_use),
 		abuse(two_processes_share_a_card),
+		abuse(addresses_from_elsewhere_are_stopped_too),
 	};
 	const struct CMUnitTest bound[] = { abuse(an_interrupted_engine_is_reset) };
 	const struct CMUnitTest shared[] = {

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "fpga/kmod/uapi.h"
 #include "tests/guest/support/bench.h"
@@ -128,7 +129,9 @@ static void bad_maps_are_refused(void **state)
 	assert_int_equal(unmap(session, handle), -ENOENT);
 	assert_int_equal(count_dmabufs(), dmabufs - 1);
 
-	assert_ok(call(session, P2PDMA_IOCTL_STOP, NULL));
+	assert_int_equal(call(session, P2PDMA_IOCTL_STOP, &(struct p2pdma_ioctl_stop){ 2 }),
+			 -EINVAL);
+	assert_ok(call(session, P2PDMA_IOCTL_STOP, &(struct p2pdma_ioctl_stop){ 0 }));
 	assert_int_equal(unmap(session, handle), -ENODEV);
 	close(session);
 	close(other);
@@ -192,6 +195,28 @@ static void a_user_gets_only_the_granted_card(void **state)
 	assert_int_equal(start(node), -EACCES);
 	assert_int_equal(try_mmap(node, 0, PAGE, PROT_READ, MAP_SHARED), -EACCES);
 	close(node);
+}
+
+/* As a container has. */
+static void a_copy_of_a_node_opens_no_other_card(void **state)
+{
+	struct p2pdma_ioctl_info info;
+	struct stat status;
+	int node;
+
+	require(!stat(NODE, &status) && !mknod("/dev/copy", status.st_mode, status.st_rdev));
+	bind_driver(EDU, NULL);
+	grant(FAR_EDU, BOUND);
+	grant(NVME, BOUND);
+	assert_int_equal(open("/dev/copy", O_RDWR), -1);
+	assert_int_equal(errno, ENODEV);
+
+	grant(EDU, BOUND);
+	node = open("/dev/copy", O_RDWR);
+	assert_ok(call(node, P2PDMA_IOCTL_INFO, &info));
+	assert_int_equal(info.card.bus, 3);
+	close(node);
+	assert_ok(unlink("/dev/copy"));
 }
 
 static void only_some_cards_can_be_granted(void **state)
@@ -427,6 +452,7 @@ int main(int argc, char **argv)
 		with_card(bad_maps_are_refused),
 		with_card(pinning_is_limited),
 		with_card(a_user_gets_only_the_granted_card),
+		with_card(a_copy_of_a_node_opens_no_other_card),
 		with_card(only_some_cards_can_be_granted),
 		with_card(random_calls_from_several_threads),
 	};

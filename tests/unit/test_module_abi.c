@@ -22,7 +22,7 @@ static void requests(void **state)
 {
 	assert_request(P2PDMA_IOCTL_INFO, _IOC_READ, 0, 16);
 	assert_request(P2PDMA_IOCTL_START, _IOC_WRITE, 1, 8);
-	assert_request(P2PDMA_IOCTL_STOP, _IOC_NONE, 2, 0);
+	assert_request(P2PDMA_IOCTL_STOP, _IOC_WRITE, 2, 8);
 	assert_request(P2PDMA_IOCTL_MAP, _IOC_READ | _IOC_WRITE, 3, 48);
 	assert_request(P2PDMA_IOCTL_SEGMENTS, _IOC_WRITE, 4, 16);
 	assert_request(P2PDMA_IOCTL_UNMAP, _IOC_WRITE, 5, 8);
@@ -38,6 +38,8 @@ static void structs(void **state)
 	assert_member(p2pdma_ioctl_info, address_bits, 12, 4);
 	assert_member(p2pdma_ioctl_start, flags, 0, 4);
 	assert_member(p2pdma_ioctl_start, address_bits, 4, 4);
+	assert_member(p2pdma_ioctl_stop, flags, 0, 4);
+	assert_member(p2pdma_ioctl_stop, reserved, 4, 4);
 	assert_member(p2pdma_ioctl_map, fd, 0, 4);
 	assert_member(p2pdma_ioctl_map, flags, 4, 4);
 	assert_member(p2pdma_ioctl_map, offset, 8, 8);
@@ -62,6 +64,7 @@ static void flags_and_offsets(void **state)
 	assert_int_equal(P2PDMA_CARD_BOUND, 1);
 	assert_int_equal(P2PDMA_CARD_TRANSLATED, 2);
 	assert_int_equal(P2PDMA_START_STOP_DMA, 1);
+	assert_int_equal(P2PDMA_STOP_BUSY, 1);
 	assert_int_equal(P2PDMA_FOUND_RAM, 1);
 	assert_int_equal(P2PDMA_FOUND_BAR, 2);
 	assert_int_equal(P2PDMA_FOUND_OTHER, 4);

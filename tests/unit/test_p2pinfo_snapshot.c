@@ -33,7 +33,7 @@ static int eventful_machine(void **state)
 		{ "sys/bus/pci/devices/" TREE_GPU "/power/runtime_status", "suspended\n" },
 		{ "sys/bus/pci/devices/0000:81:00.0/mem_info_vis_vram_total", "268435456\n" },
 		{ "sys/bus/pci/devices/0000:81:00.0/unique_id", SECRET },
-		{ "sys/bus/pci/devices/0000:04:00.1/misc/p2pdma-0000:04:00.1/dev", "10:1\n" },
+		{ "sys/bus/pci/devices/0000:04:00.1/p2pdma/p2pdma!0000:04:00.1/dev", "10:1\n" },
 	};
 	static const struct tree_function functions[] = {
 		{ "0000:80:00.0", NULL, 0x80862030, 0, TREE_ROOT_PORT, .numa_node = 1 },

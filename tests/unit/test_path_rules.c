@@ -369,7 +369,7 @@ static void amdgpu_has_pools_inside_its_bar(void **state)
 	set(TREE_GPU, "mem_info_vis_vram_total", "268435456");
 	set(TREE_GPU, "mem_info_vis_vram_used", "67108864");
 	tree_write(root, "sys/module/amdgpu/parameters/direct_gma_size", "64\n");
-	set(TREE_CARD, "misc/p2pdma-" TREE_CARD "/dev", "10:1");
+	set(TREE_CARD, "p2pdma/p2pdma!" TREE_CARD "/dev", "10:1");
 	to_gpu(.size = 192 * MIB);
 	expect(SWITCH, OK, "");
 	to_gpu(.size = 193 * MIB);
@@ -652,7 +652,7 @@ static void the_importers_absence_has_four_causes(void **state)
 	tree_remove(root, tree_attribute(TREE_CARD, "driver"));
 	to_gpu();
 	assert_finding("importer-missing", "driver_override");
-	set(TREE_CARD, "misc/p2pdma-" TREE_CARD "/dev", "10:1");
+	set(TREE_CARD, "p2pdma/p2pdma!" TREE_CARD "/dev", "10:1");
 	to_gpu();
 	expect(SWITCH, OK, "");
 }

@@ -191,7 +191,7 @@ static void a_missing_module_is_told_apart(void **state)
 	assert_missing("unsigned");
 	tree_write(root, "sys/module/p2pdma/refcnt", "0\n");
 	assert_missing("not granted");
-	tree_write(root, tree_attribute(TREE_CARD, "misc/p2pdma-" TREE_CARD "/dev"), "10:1\n");
+	tree_write(root, tree_attribute(TREE_CARD, "p2pdma/p2pdma!" TREE_CARD "/dev"), "10:1\n");
 	assert_missing("container");
 }
 

@@ -188,7 +188,7 @@ static void save_function(struct writer *writer, const struct p2p_function *func
 		put_link(writer, text("%s/physfn", folder),
 			 text("%.*s/%s", (int)(strrchr(folder, '/') - folder), folder, other));
 	if (function->granted == P2P_YES)
-		make_folders(writer, text("%s/misc/p2pdma-%s/", folder, function->address));
+		make_folders(writer, text("%s/p2pdma/", folder));
 	if (*function->iommu_group) {
 		put_link(writer, text("%s/iommu_group", folder), group);
 		copy(writer, text("%s/type", group));
