@@ -12,12 +12,17 @@ FUZZ_TARGETS = $(patsubst tests/fuzz/fuzz_%.c,%,$(call selected,tests/fuzz/fuzz_
 $(B)/fuzzers/fuzz_%: $(B)/obj/tests/fuzz/fuzz_%.o $(INTERNAL)
 	$(call link,$(FUZZ_LIBS))
 
-.PHONY: fuzz
+.PHONY: fuzz fuzz-nothing
 fuzz:
 	@scripts/need-packages $(BUILD_PACKAGES) $(FUZZ_PACKAGES)
 	@$(MAKE) $(PARALLEL) B=$(B)/fuzz CC=clang SANITIZE=address,undefined \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ_TARGETS:%=$(B)/fuzz/fuzzers/fuzz_%)
-	@$(MAKE) $(FUZZ_TARGETS:%=run-fuzzer/%)
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' fuzz-nothing \
+		$(FUZZ_TARGETS:%=$(B)/fuzz/fuzzers/fuzz_%)
+	@$(MAKE) fuzz-nothing $(FUZZ_TARGETS:%=run-fuzzer/%)
+
+# With no goal at all, where T picks no fuzzer, make would build `all`.
+fuzz-nothing:
+	@:
 
 run-fuzzer/%:
 	@mkdir -p $(B)/fuzz/corpus/$*

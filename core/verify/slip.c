@@ -86,7 +86,7 @@ static bool all_differ(const uint8_t *a, const uint8_t *b)
 	memcpy(&first, a, sizeof(first));
 	memcpy(&second, b, sizeof(second));
 	first ^= second;
-	return !((first - 0x0101010101010101) & ~first & 0x8080808080808080);
+	return ((first - 0x0101010101010101) & ~first & 0x8080808080808080) == 0;
 }
 
 static void scan_damage(struct search *search, size_t reach)

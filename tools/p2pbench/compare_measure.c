@@ -20,6 +20,7 @@ static int time_rounds(const struct compare_scenario *scenario, struct trial *tr
 		       size_t rounds, double *seconds)
 {
 	uint64_t times[LATENCY_ROUNDS + 1];
+	size_t median = 1 + rounds / 2;
 
 	trial->size = size;
 	for (size_t i = 0; i <= rounds; i++) {
@@ -38,7 +39,7 @@ static int time_rounds(const struct compare_scenario *scenario, struct trial *tr
 			return result;
 	}
 	qsort(times + 1, rounds, sizeof(*times), by_value);
-	*seconds = (double)times[1 + rounds / 2] / 1e9;
+	*seconds = (double)times[median] / 1e9;
 	return 0;
 }
 
@@ -70,7 +71,7 @@ static void measure(const struct compare_scenario *scenario, struct trial *trial
 	json_object_set_new(result, "us", json_real(latency * 1e6));
 	if (scenario->has_rate)
 		json_object_set_new(result, "bytes_per_second",
-				    json_integer((json_int_t)(RATE_SIZE / duration)));
+				    json_integer((json_int_t)((double)RATE_SIZE / duration)));
 }
 
 static void end_trial(struct trial *trial)
