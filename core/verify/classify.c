@@ -261,6 +261,13 @@ static bool is_at_slip(struct classifier *classifier)
 	return here >= next_slip(classifier);
 }
 
+/* Between two slips, text and the like are right by chance for longer than join() allows. */
+static bool continues_slip(const struct classifier *classifier, const struct run *run)
+{
+	return run->kind == P2PDMA_DAMAGE_SHIFTED ||
+	       run->start - classifier->pending.end < P2P_CACHE_LINE;
+}
+
 void p2p_classify(struct p2p_comparison *comparison)
 {
 	struct classifier classifier = { .comparison = comparison };
@@ -284,7 +291,7 @@ void p2p_classify(struct p2p_comparison *comparison)
 		else
 			take_run(&classifier, &run);
 
-		if (may_slip_on && run.kind == P2PDMA_DAMAGE_SHIFTED) {
+		if (may_slip_on && continues_slip(&classifier, &run)) {
 			pending->end = run.end;
 		} else if (!join(pending, &run)) {
 			report(&classifier);

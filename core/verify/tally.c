@@ -40,6 +40,8 @@ void p2p_zero_ends_add(struct p2p_zero_ends *ends, const struct p2p_range *range
 	if (gap_to(range, P2P_CACHE_LINE) <= range->slack)
 		phase = 0;
 	ends->by_phase[phase]++;
+	ends->size_changes += size != ends->last_size;
+	ends->last_size = size;
 	ends->whole_words += phase % 16 == 8 && size >= 8;
 }
 
@@ -77,35 +79,42 @@ static bool is_boundary(const struct p2p_zero_ends *ends, unsigned int boundary)
 	       (!stray && aligned >= MANY / 2 && aligned + ends->by_phase[0] >= MANY);
 }
 
-unsigned int p2p_zero_ends_boundary(const struct p2p_zero_ends *ends)
+/* The place in a line at which nearly all zeros end, or 0. */
+static unsigned int common_phase(const struct p2p_zero_ends *ends)
 {
-	unsigned int boundary = 8;
-
-	while (boundary < P2P_CACHE_LINE && !is_boundary(ends, boundary))
-		boundary *= 2;
-	return boundary;
-}
-
-/* The place in a line at which nearly all zeros end, if there is one but the line's end. */
-static size_t common_phase(const struct p2p_zero_ends *ends)
-{
+	unsigned int best = 0;
 	uint64_t total = 0;
-	size_t best = 0;
 
-	for (size_t phase = 0; phase < P2P_CACHE_LINE; phase++) {
+	for (unsigned int phase = 0; phase < P2P_CACHE_LINE; phase++) {
 		total += ends->by_phase[phase];
 		if (ends->by_phase[phase] > ends->by_phase[best])
 			best = phase;
 	}
-	return total >= MANY && ends->by_phase[best] >= total - total / 8 ? best : 0;
+	/* Zeros of one length at a regular stride end alike with no boundary at all. */
+	if (total < MANY || ends->size_changes < total / 2)
+		return 0;
+	return ends->by_phase[best] >= total - total / 4 ? best : 0;
 }
 
-void p2p_range_settle(struct p2p_range *range, unsigned int boundary)
+struct p2p_boundary p2p_zero_ends_boundary(const struct p2p_zero_ends *ends)
 {
-	if (range->damage.kind != P2PDMA_DAMAGE_ZEROS || gap_to(range, boundary) > range->slack)
+	struct p2p_boundary boundary = { .size = 8, .phase = common_phase(ends) };
+
+	while (boundary.size < P2P_CACHE_LINE && !is_boundary(ends, boundary.size))
+		boundary.size *= 2;
+	return boundary;
+}
+
+void p2p_range_settle(struct p2p_range *range, struct p2p_boundary boundary)
+{
+	unsigned int gap =
+		p2p_min(gap_to(range, boundary.size),
+			(gap_to(range, P2P_CACHE_LINE) + boundary.phase) % P2P_CACHE_LINE);
+
+	if (range->damage.kind != P2PDMA_DAMAGE_ZEROS || gap > range->slack)
 		return;
 	range->damage.kind = P2PDMA_DAMAGE_ZERO_TO_BOUNDARY;
-	range->damage.size += gap_to(range, boundary);
+	range->damage.size += gap;
 }
 
 void p2p_tally_add(struct p2p_tally *tally, const struct p2p_range *range)
@@ -141,20 +150,18 @@ void p2p_tally_report(const struct p2p_tally *tally, const struct p2p_zero_ends 
 
 	for (size_t i = 0; i < P2P_DAMAGE_KINDS; i++) {
 		const struct p2p_kind_tally *kind = &tally->kinds[i];
-		bool is_zeros = i == P2PDMA_DAMAGE_ZEROS || i == P2PDMA_DAMAGE_ZERO_TO_BOUNDARY;
 		char detail[96] = "", hint[160] = "";
 
 		if (!kind->ranges)
 			continue;
-		if (i == P2PDMA_DAMAGE_ZERO_TO_BOUNDARY)
+		if (i == P2PDMA_DAMAGE_ZERO_TO_BOUNDARY && !phase)
 			describe_boundary(tally, detail, sizeof(detail));
 		if (i == P2PDMA_DAMAGE_SHIFTED)
 			snprintf(detail, sizeof(detail), ", at first by %jd %s byte%s",
 				 imaxabs(kind->first.shift),
 				 kind->first.shift < 0 ? "lost" : "inserted",
 				 imaxabs(kind->first.shift) == 1 ? "" : "s");
-		/* Zeros of one length at a regular stride end alike whatever the address. */
-		if (is_zeros && phase && kind->bytes != kind->ranges * kind->longest)
+		if (i == P2PDMA_DAMAGE_ZERO_TO_BOUNDARY && phase)
 			snprintf(hint, sizeof(hint),
 				 "; nearly all zeros end %zu bytes before a multiple of 64, so "
 				 "check "

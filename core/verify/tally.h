@@ -12,6 +12,14 @@
 struct p2p_zero_ends {
 	uint64_t by_phase[P2P_CACHE_LINE]; /* ranges, by their end's address modulo a line */
 	uint64_t whole_words; /* of those at odd multiples of 8, how many are as long */
+	uint64_t last_size;
+	uint64_t size_changes; /* from one range to the next */
+};
+
+/* Where zeros are taken to meet a boundary. */
+struct p2p_boundary {
+	unsigned int size;  /* at its multiples: 64, or less if many ranges end there */
+	unsigned int phase; /* and at this place in a line: 0, unless the address seems to be off */
 };
 
 struct p2p_kind_tally {
@@ -28,11 +36,10 @@ struct p2p_tally {
 
 void p2p_zero_ends_add(struct p2p_zero_ends *ends, const struct p2p_range *range);
 
-/* 64, or a smaller power of two at which many ranges end. */
-unsigned int p2p_zero_ends_boundary(const struct p2p_zero_ends *ends);
+struct p2p_boundary p2p_zero_ends_boundary(const struct p2p_zero_ends *ends);
 
-/* Gives zeros that reach a multiple of @boundary their final kind and size. */
-void p2p_range_settle(struct p2p_range *range, unsigned int boundary);
+/* Gives zeros that reach @boundary their final kind and size. */
+void p2p_range_settle(struct p2p_range *range, struct p2p_boundary boundary);
 
 void p2p_tally_add(struct p2p_tally *tally, const struct p2p_range *range);
 

@@ -124,7 +124,7 @@ static void compare_piece(struct p2pdma_verifier *verifier, const struct p2pdma_
 static int end_transfer(struct p2pdma_verifier *verifier, uint64_t size, const char *device)
 {
 	struct p2p_tally tally = { 0 };
-	unsigned int boundary;
+	struct p2p_boundary boundary;
 
 	if (verifier->out_of_memory) {
 		verifier->range_count = 0;

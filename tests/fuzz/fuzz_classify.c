@@ -37,7 +37,7 @@ static void check_range(struct p2p_comparison *comparison, const struct p2p_rang
 	struct p2p_range range = *found;
 	const struct p2pdma_damage *damage = &range.damage;
 
-	p2p_range_settle(&range, 16);
+	p2p_range_settle(&range, (struct p2p_boundary){ 16, 5 });
 	assert(damage->size && damage->offset >= judged);
 	assert(p2p_range_fits(damage->offset, damage->size, p2p_view_size(&whole)));
 	assert(!memcmp(whole.expected + judged, whole.received + judged, damage->offset - judged));

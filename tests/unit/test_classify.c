@@ -363,13 +363,27 @@ static void whole_words_show_no_boundary(void **unused)
 	assert_true(is_as_planned(0));
 }
 
-static void a_wrong_address_is_pointed_out(void **unused)
+static void many_ranges_show_a_wrong_address(void **unused)
 {
 	zero_payload_starts(40, 64, 5, KIND(ZEROS));
-	for (size_t i = 0; i < planned_count; i++)
-		planned[i].kind = KIND(ZEROS);
 	assert_true(is_as_planned(0));
-	assert_finding("damage-zeros", "end 5 bytes before a multiple of 64");
+	assert_finding("damage-zero-to-boundary", "end 5 bytes before a multiple of 64");
+
+	make_content(PATTERN, 9);
+	for (size_t i = 0; i < 15; i++)
+		fill(i * KIB, 21, 0, KIND(ZEROS));
+	assert_true(is_as_planned(0));
+}
+
+static void frequent_slips_in_text_are_one_range(void **unused)
+{
+	for (int shift = -5; shift <= 5; shift += 10) {
+		make_content(TEXT, 11);
+		slip_visibly(101, SIZE, shift);
+		for (size_t at = 400; at < SIZE - 200; at += 56)
+			slip(at, SIZE, shift);
+		assert_true(is_as_planned(0));
+	}
 }
 
 static int open_context(void **unused)
@@ -398,7 +412,8 @@ int main(void)
 		cmocka_unit_test(all_different_data_is_one_range),
 		cmocka_unit_test(many_ranges_show_another_boundary),
 		cmocka_unit_test(whole_words_show_no_boundary),
-		cmocka_unit_test(a_wrong_address_is_pointed_out),
+		cmocka_unit_test(many_ranges_show_a_wrong_address),
+		cmocka_unit_test(frequent_slips_in_text_are_one_range),
 	};
 
 	return cmocka_run_group_tests(tests, open_context, close_context);

@@ -265,7 +265,7 @@ static void hostile_text_stays_text(void **state)
 		"\"reason\": {\"code\": " HOSTILE ", \"message\": " HOSTILE "}}]}");
 	run = run_tool("cd %s; for second in '' *m.json; do p2pbench compare *m.json $second; done",
 		       folder);
-	assert_status(run, 0);
+	assert_status(run, 1); /* for the result that was wrong */
 	assert_plain_text(run->out);
 	assert_null(strstr(run->out, "\nforged"));
 	assert_contains(run->out, "WRONG: %n?[2J");
@@ -273,6 +273,7 @@ static void hostile_text_stays_text(void **state)
 
 	run = run_tool("cd %s; p2pbench compare --json *m.json", folder);
 	assert_null(strchr(run->out, '\033'));
+	assert_int_equal(json_array_size(json_object_get(run->json, "findings")), 1);
 	assert_string_equal(text_at(first_of(run->json, "runs"), "file"), "\033[31m.json");
 }
 

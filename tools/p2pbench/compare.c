@@ -36,36 +36,46 @@ static int measure_one(json_t *run, struct p2pdma_context *context, const char *
 	return result;
 }
 
-/* What went wrong is a finding of the run; what is merely unsupported is not. */
-static int collect_findings(json_t *run)
+/* What went wrong is a finding; what is merely unsupported is not. False if anything did. */
+static bool collect_findings(const json_t *run, json_t *findings)
 {
-	json_t *findings = json_array(), *result;
+	bool correct = true;
+	json_t *result;
 	size_t i;
 
-	json_array_foreach(json_object_get(run, "results"), i, result)
-		if (json_is_false(json_object_get(result, "correct")))
-			json_array_append(findings, json_object_get(result, "reason"));
-	json_object_set_new(run, "findings", findings);
-	return json_array_size(findings) ? EXIT_FINDINGS : EXIT_CLEAN;
+	json_array_foreach(json_object_get(run, "results"), i, result) {
+		json_t *reason = json_object_get(result, "reason");
+
+		if (!json_is_false(json_object_get(result, "correct")))
+			continue;
+		correct = false;
+		if (json_is_object(reason))
+			json_array_append(findings, reason);
+	}
+	return correct;
 }
 
 static int run_here(const char *device, bool json)
 {
 	struct p2pdma_context *context;
-	int status, result = 0;
+	int status = EXIT_CLEAN, result = 0;
 	json_t *run;
 
 	if (p2pdma_context_open(NULL, &context))
 		return complain_of_last_call();
 	run = report_new("compare");
-	json_object_update_new(run, json_pack("{s:[], s:[]}", "backends", "results"));
+	json_object_update_new(run,
+			       json_pack("{s:[], s:[], s:[]}", "backends", "results", "findings"));
 	if (device)
 		result = measure_one(run, context, device);
 	else
 		measure_all(run, context);
 	p2pdma_context_close(context);
 
-	status = result ? complain_of_last_call() : collect_findings(run);
+	if (result)
+		status = complain_of_last_call();
+	else if (!collect_findings(run, json_object_get(run, "findings")))
+		status = EXIT_FINDINGS;
 	if (!result && json)
 		json_report_print(json_incref(run), NULL);
 	else if (!result)
@@ -106,11 +116,14 @@ static json_t *load(const char *path)
 static int show_saved(char **paths, size_t count, bool json)
 {
 	json_t *report = json_report_new(), *runs = json_array();
-	bool readable = true;
+	bool readable = true, correct = true;
 
 	json_object_update_new(report, json_pack("{s:o, s:[]}", "runs", runs, "findings"));
 	for (size_t i = 0; i < count; i++)
 		readable &= !json_array_append_new(runs, load(paths[i]));
+	for (size_t i = 0; i < json_array_size(runs); i++)
+		correct &= collect_findings(json_array_get(runs, i),
+					    json_object_get(report, "findings"));
 
 	if (readable && json)
 		json_report_print(json_incref(report), NULL);
@@ -119,7 +132,9 @@ static int show_saved(char **paths, size_t count, bool json)
 	else if (readable)
 		compare_print_side_by_side(runs);
 	json_decref(report);
-	return readable ? EXIT_CLEAN : EXIT_TROUBLE;
+	if (!readable)
+		return EXIT_TROUBLE;
+	return correct ? EXIT_CLEAN : EXIT_FINDINGS;
 }
 
 static int run(int argc, char **argv)

@@ -119,7 +119,7 @@ static void print_range(const struct diff *diff, const struct p2p_range *range)
 
 static void print_batch(struct diff *diff)
 {
-	unsigned int boundary = p2p_zero_ends_boundary(&diff->zero_ends);
+	struct p2p_boundary boundary = p2p_zero_ends_boundary(&diff->zero_ends);
 
 	if (diff->failed)
 		return;
