@@ -26,6 +26,7 @@ $(B)/troubleshooting: $(call objects,tools/guide/troubleshooting.c core/diagnose
 troubleshooting: $(B)/troubleshooting
 	@$< >docs/troubleshooting.md
 
+lint-all: lint-troubleshooting
 lint-troubleshooting: $(B)/troubleshooting
 	@$< | cmp -s - docs/troubleshooting.md || \
 		{ echo 'docs/troubleshooting.md is out of date: run `make troubleshooting`'; exit 1; }

@@ -6,7 +6,7 @@ LINT_PACKAGES += abigail-tools clang cmake gcc-aarch64-linux-gnu groff-base \
 
 .PHONY: lint-clang lint-headers lint-aarch64 lint-exports lint-abi renew-abi lint-install \
 	test-packages test-fresh
-lint-all: lint-clang lint-headers lint-aarch64 lint-exports lint-install
+lint-all: lint-clang lint-headers lint-aarch64 lint-exports lint-abi lint-install
 
 # Clang's warnings do not depend on optimization, which is most of a build's time.
 lint-clang:
