@@ -86,6 +86,20 @@ static bool could_be_on_root_bus(const struct p2p_function *function)
 	       function->port == P2P_PORT_CONVENTIONAL;
 }
 
+/*
+ * Only virtual functions lie past the secondary bus, and they follow their physical one. Above any
+ * other function there, a bridge is missing.
+ */
+static bool could_be_child(const struct p2p_function *function, const struct p2p_function *bridge)
+{
+	const struct p2p_function *previous = function - 1;
+
+	return bus_of(function) == bridge->secondary_bus ||
+	       (function->is_virtual && previous->responding == P2P_YES &&
+		!p2p_function_is_bridge(previous) &&
+		!strcmp(previous->parent_address, bridge->address));
+}
+
 /* For functions whose place sysfs did not give. A later bridge is a deeper one, so it wins. */
 static void place_by_bus_numbers(struct p2p_machine *machine)
 {
@@ -98,10 +112,10 @@ static void place_by_bus_numbers(struct p2p_machine *machine)
 		if (i &&
 		    strtoul(function->address, NULL, 16) != strtoul(function[-1].address, NULL, 16))
 			memset(above, 0, sizeof(above));
-		if (!*function->root_bus && above[bus]) {
+		if (!*function->root_bus && above[bus] && could_be_child(function, above[bus])) {
 			memcpy(function->parent_address, above[bus]->address, P2P_PCI_ADDRESS_SIZE);
 			memcpy(function->root_bus, above[bus]->root_bus, P2P_PCI_ADDRESS_SIZE);
-		} else if (!*function->root_bus && could_be_on_root_bus(function)) {
+		} else if (!*function->root_bus && !above[bus] && could_be_on_root_bus(function)) {
 			memcpy(function->root_bus, function->address,
 			       (size_t)bus_name_length(function));
 		}

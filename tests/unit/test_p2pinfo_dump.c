@@ -89,6 +89,31 @@ static void what_a_dump_lacks_is_unknown(void **state)
 	assert_contains(text_at(reported_finding(run, "facts-missing"), "message"), "host bridge");
 }
 
+static void a_missing_or_dead_bridge_hides_the_route(void **state)
+{
+	static const char *const bridges[] = { "0000:00:01.0", "0000:01:00.0", "0000:02:01.0" };
+	struct tree_function virtual = tree_card;
+	const struct tool_run *run;
+
+	virtual.address = "0000:05:00.0";
+	virtual.physical_function = TREE_CARD;
+	tree_add(root, &virtual);
+	tree_set_config(root, "0000:02:01.0", PCI_SECONDARY_BUS, 4, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(bridges); i++)
+		tree_set_config(root, bridges[i], PCI_SUBORDINATE_BUS, 5, 1);
+	run = ask(0, LSPCI "-xxxx", "path 5:0 3:0");
+	assert_string_equal(text_at(run->json, "write"), "degraded");
+
+	run = ask(0, LSPCI "-xxxx | sed '/^02:01.0/,/^$/d'", "path 4:0 3:0");
+	assert_string_equal(text_at(run->json, "route"), "unknown");
+	assert_string_equal(text_at(run->json, "write"), "unknown");
+	tree_silence(root, "0000:02:01.0");
+	run = ask(0, LSPCI "-xxxx", "path 4:0 3:0");
+	assert_string_equal(text_at(run->json, "write"), "unknown");
+	run = ask(0, LSPCI "-xxxx", "path 5:0 3:0");
+	assert_string_equal(text_at(run->json, "write"), "unknown");
+}
+
 static void faults_of_bars_show_in_a_dump(void **state)
 {
 	tree_set_config(root, TREE_CARD, PCI_BASE_ADDRESS_2, 0xc, 8);
@@ -149,6 +174,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		machine_test(a_pasted_dump_gives_what_a_clean_one_does),
 		machine_test(what_a_dump_lacks_is_unknown),
+		machine_test(a_missing_or_dead_bridge_hides_the_route),
 		machine_test(faults_of_bars_show_in_a_dump),
 		machine_test(virtual_functions_and_their_regions_are_told_apart),
 		machine_test(what_is_no_dump_gets_a_reason),
