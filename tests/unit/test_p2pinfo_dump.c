@@ -41,6 +41,8 @@ static void a_pasted_dump_gives_what_a_clean_one_does(void **state)
 		"echo '```'; expand clean | sed 's/^/    /; s/$/  /'; echo '```'",
 		"sed 's/^/> /' clean",
 		"sed G clean",
+		"grep ^04:00.0 clean; cat clean",
+		"cat clean; echo '0000:04:00.0 bind unbind'",
 		"echo dev/box:~; cat clean",
 		"printf %s \"$(cat clean)\"",
 		"printf '%02000d\\n' 0; cat clean",

@@ -249,6 +249,28 @@ static void decode_hex(struct parser *parser)
 	pci_cleanup(access);
 }
 
+static int by_address_with_hex_first(const void *a, const void *b)
+{
+	const struct p2p_function *one = a, *other = b;
+	int order = strcmp(one->address, other->address);
+
+	return order ? order : !one->config_size - !other->config_size;
+}
+
+/* A pasted session may also name a function elsewhere, as in `lspci | grep`. */
+static void drop_mentions(struct p2p_machine *machine)
+{
+	struct p2p_function *functions = machine->functions;
+	size_t kept = 0;
+
+	qsort(functions, machine->count, sizeof(*functions), by_address_with_hex_first);
+	for (size_t i = 0; i < machine->count; i++)
+		if (!kept || functions[i].config_size ||
+		    strcmp(functions[i].address, functions[kept - 1].address) != 0)
+			functions[kept++] = functions[i];
+	machine->count = kept;
+}
+
 static bool check_unique(struct parser *parser)
 {
 	const struct p2p_function *functions = parser->machine->functions;
@@ -274,6 +296,7 @@ bool dump_read(FILE *stream, struct p2p_machine *machine, char problem[DUMP_PROB
 	read = read_lines(&parser, stream);
 	if (read) {
 		decode_hex(&parser);
+		drop_mentions(machine);
 		machine->from_dump = true;
 		p2p_machine_link(machine);
 		read = check_unique(&parser);
