@@ -155,6 +155,12 @@ static void judge_mapped_addresses(struct p2p_judgement *judgement)
 {
 	const struct p2p_function *initiator = judgement->question->initiator;
 
+	if (initiator->iommu == P2P_IOMMU_UNKNOWN && *initiator->iommu_group &&
+	    judgement->route->common && judgement->route->reaches_root == P2P_UNKNOWN)
+		p2p_judge(judgement, NOTE, P2P_FACTS_MISSING, initiator,
+			  "%s is in IOMMU group %s, whose type is unknown; if it translates, "
+			  "mapped addresses lead through the root complex",
+			  initiator->address, initiator->iommu_group);
 	if (initiator->iommu < P2P_IOMMU_TRANSLATES)
 		return;
 	if (initiator->iommu == P2P_IOMMU_BLOCKS)

@@ -60,6 +60,14 @@ static enum p2p_fact either(enum p2p_fact a, enum p2p_fact b)
 	return a == P2P_NO ? b : P2P_UNKNOWN;
 }
 
+/* A group of unknown type may translate. Where no group is seen, nothing speaks of an IOMMU. */
+static enum p2p_fact translates(const struct p2p_function *function)
+{
+	if (function->iommu == P2P_IOMMU_UNKNOWN && *function->iommu_group)
+		return P2P_UNKNOWN;
+	return p2p_fact_of(function->iommu >= P2P_IOMMU_TRANSLATES);
+}
+
 static void climb(const struct p2p_function *function, struct chain *chain)
 {
 	for (chain->count = 0; function && chain->count < ARRAY_SIZE(chain->at);
@@ -128,8 +136,7 @@ void p2p_route_find(const struct p2p_machine *machine, const struct p2p_function
 				either(route->redirected, p2p_acs_redirects(route->hops[i]));
 		/* A mapped address means nothing to a switch, which sends it upstream. */
 		route->reaches_root =
-			either(route->redirected,
-			       p2p_fact_of(!physical && initiator->iommu >= P2P_IOMMU_TRANSLATES));
+			either(route->redirected, physical ? P2P_NO : translates(initiator));
 	} else if (*initiator->root_bus && *target->root_bus) {
 		route->reaches_root = P2P_YES;
 	}

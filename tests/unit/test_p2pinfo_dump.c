@@ -116,6 +116,22 @@ static void a_missing_or_dead_bridge_hides_the_route(void **state)
 	assert_string_equal(text_at(run->json, "write"), "unknown");
 }
 
+static void a_dump_shows_an_iommu_group_but_not_its_type(void **state)
+{
+	const struct tool_run *run;
+
+	tree_set_config(root, "0000:02:01.0", 0x106, 0, 2);
+	assert_string_equal(text_at(ask(0, LSPCI "-vvv -xxxx", "path 4:0 3:0")->json, "write"),
+			    "ok");
+	tree_set_iommu(root, TREE_CARD, "DMA");
+	/* lspci follows only a relative link. */
+	tree_link(root, tree_attribute(TREE_CARD, "iommu_group"),
+		  "../../../../../../kernel/iommu_groups/4");
+	run = ask(0, LSPCI "-vvv -xxxx", "path 4:0 3:0");
+	assert_string_equal(text_at(run->json, "write"), "unknown");
+	assert_contains(text_at(reported_finding(run, "facts-missing"), "message"), "group 4,");
+}
+
 static void faults_of_bars_show_in_a_dump(void **state)
 {
 	tree_set_config(root, TREE_CARD, PCI_BASE_ADDRESS_2, 0xc, 8);
@@ -177,6 +193,7 @@ int main(void)
 		machine_test(a_pasted_dump_gives_what_a_clean_one_does),
 		machine_test(what_a_dump_lacks_is_unknown),
 		machine_test(a_missing_or_dead_bridge_hides_the_route),
+		machine_test(a_dump_shows_an_iommu_group_but_not_its_type),
 		machine_test(faults_of_bars_show_in_a_dump),
 		machine_test(virtual_functions_and_their_regions_are_told_apart),
 		machine_test(what_is_no_dump_gets_a_reason),

@@ -289,6 +289,18 @@ static void only_the_initiators_iommu_matters(void **state)
 	expect(UNKNOWN, UNKNOWN, "note acs-unknown 02:00.0; warning iommu-translating 03:00.0");
 }
 
+static void a_group_of_unknown_type_hides_a_mapped_route(void **state)
+{
+	tree_set_iommu(root, TREE_CARD, "identity");
+	tree_remove(root, "sys/kernel/iommu_groups/4/type");
+	to_gpu();
+	expect(UNKNOWN, UNKNOWN, "note facts-missing 04:00.0");
+	to_gpu(PHYSICAL);
+	expect(SWITCH, OK, "");
+	to_card();
+	expect(SWITCH, OK, "");
+}
+
 static void translation_across_root_ports_is_normal(void **state)
 {
 	add_card("0000:09:00.0", "0000:00:02.0", 0);
@@ -691,6 +703,7 @@ int main(void)
 		machine_test(an_endpoint_of_the_root_complex_has_no_link),
 		machine_test(two_numa_nodes_need_not_be_two_sockets),
 		machine_test(only_the_initiators_iommu_matters),
+		machine_test(a_group_of_unknown_type_hides_a_mapped_route),
 		machine_test(translation_across_root_ports_is_normal),
 		machine_test(vfio_translates_whatever_the_group_says),
 		machine_test(a_virtual_machine_hides_the_route_but_not_a_fault),

@@ -108,6 +108,9 @@ static void read_text(struct parser *parser, struct p2p_function *function, char
 		function->numa_node = (int)node;
 	else if ((rest = after(text, "Kernel driver in use: ")))
 		snprintf(function->driver, sizeof(function->driver), "%s", rest);
+	else if ((rest = after(text, "IOMMU group: ")))
+		snprintf(function->iommu_group, sizeof(function->iommu_group), "%.*s",
+			 (int)strspn(rest, "0123456789"), rest);
 	p2p_make_printable(function->driver);
 }
 
