@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
+#include "core/diagnose/directgma.h"
 #include "core/diagnose/judgement.h"
 #include "core/diagnose/rules.h"
 
@@ -61,6 +62,8 @@ static void judge_drivers(const struct p2p_judgement *judgement)
 	if (!p2p_function_is_gpu(target)) {
 		p2p_rule_lockdown(&system->kernel, target->address, P2PDMA_SEVERITY_NOTE, out);
 		p2p_rule_bar_claimed(&system->kernel, target, P2PDMA_SEVERITY_NOTE, out);
+	} else if (judgement->question->physical && !strcmp(target->driver, "amdgpu")) {
+		p2p_rule_directgma_disabled(target, &system->amdgpu, P2PDMA_SEVERITY_NOTE, out);
 	} else if (!judgement->question->physical && !p2p_function_is_gpu(initiator)) {
 		if (!strcmp(target->driver, "nvidia"))
 			p2p_rule_nvidia_closed(&system->nvidia, target->address,

@@ -393,6 +393,23 @@ static void amdgpu_has_pools_inside_its_bar(void **state)
 	expect(SWITCH, BLOCKED, "error aperture-too-small 03:00.0");
 }
 
+static void raw_addresses_of_a_radeon_need_directgma(void **state)
+{
+	struct tree_function gpu = tree_gpu;
+
+	gpu.ids = 0x100267c4;
+	gpu.driver = "amdgpu";
+	tree_add(root, &gpu);
+	tree_write(root, "sys/module/amdgpu/parameters/direct_gma_size", "0\n");
+	to_gpu(PHYSICAL);
+	expect(SWITCH, OK, "note directgma-disabled 03:00.0");
+	to_gpu();
+	assert_null(strstr(findings(), "directgma-disabled"));
+	tree_write(root, "sys/module/amdgpu/parameters/direct_gma_size", "96\n");
+	to_gpu(PHYSICAL);
+	expect(SWITCH, OK, "");
+}
+
 static void a_bar_can_be_unassigned_in_two_ways(void **state)
 {
 	struct tree_function card = tree_card;
@@ -709,6 +726,7 @@ int main(void)
 		machine_test(a_virtual_machine_hides_the_route_but_not_a_fault),
 		machine_test(resizing_is_offered_only_where_the_card_lists_it),
 		machine_test(amdgpu_has_pools_inside_its_bar),
+		machine_test(raw_addresses_of_a_radeon_need_directgma),
 		machine_test(a_bar_can_be_unassigned_in_two_ways),
 		machine_test(only_a_memory_bar_is_a_target),
 		machine_test(a_register_that_differs_is_stale),
