@@ -31,9 +31,25 @@ bool p2p_function_is_gpu(const struct p2p_function *function)
 	return function->class_code >> 16 == 0x03 && !p2p_id_among(function->vendor_id, consoles);
 }
 
+/* Card readers, serial ports, modems, Bluetooth and a switch's management function. */
+static bool is_commodity(const struct p2p_function *function)
+{
+	static const char *const drivers[] = {
+		"rtsx_pci",	   "alcor_pci", "serial",      "parport_serial", "iosm",
+		"mhi-pci-generic", "mtk_t7xx",	"hci_bcm4377", "switchtec",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
+		if (!strcmp(function->driver, drivers[i]))
+			return true;
+	return function->vendor_id == 0x10ec; /* Realtek's card readers, also without a driver */
+}
+
 /* A class that says little, as a card of one's own design has. */
 static bool looks_custom(const struct p2p_function *function)
 {
+	if (is_commodity(function))
+		return false;
 	switch (function->class_code >> 16) {
 	case 0x00: /* unclassified */
 	case 0x05: /* memory */

@@ -281,6 +281,30 @@ static void doctor_holds_each_card_to_its_nearest_gpu(void **state)
 	assert_string_equal(doctor(0), "warning host-bridge-unlisted");
 }
 
+static void doctor_takes_no_everyday_device_for_a_card(void **state)
+{
+	static const struct tree_function devices[] = {
+		{ .ids = 0x10ec525a, .class_code = 0xff0000 },
+		{ .ids = 0x1c003253, .class_code = 0x070005, .driver = "serial" },
+		{ .ids = 0x80867360, .class_code = 0x0d4000, .driver = "iosm" },
+		{ .ids = 0x14e45fa0, .class_code = 0x0d1100, .driver = "hci_bcm4377" },
+		{ .ids = 0x11f84000, .class_code = 0x058000, .driver = "switchtec" },
+	};
+	struct tree_function device;
+
+	tree_set_config(root, "0000:02:01.0", 0x106, TREE_ACS_REDIRECT, 2);
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
+		device = devices[i];
+		device.address = TREE_CARD;
+		device.parent = tree_card.parent;
+		tree_add(root, &device);
+		assert_string_equal(doctor(0), "");
+	}
+	device.driver = "mine";
+	tree_add(root, &device);
+	assert_string_equal(doctor(0), "warning acs-redirect");
+}
+
 static void explain_takes_codes_errors_and_numbers(void **state)
 {
 	assert_contains(p2pinfo(0, "explain ACS-Redirect")->out, "disable_acs_redir");
@@ -323,6 +347,7 @@ int main(void)
 		machine_test(doctor_blames_no_card_that_nobody_has_enabled),
 		machine_test(doctor_warns_only_of_acs_that_parts_a_pair),
 		machine_test(doctor_holds_each_card_to_its_nearest_gpu),
+		machine_test(doctor_takes_no_everyday_device_for_a_card),
 		machine_test(explain_takes_codes_errors_and_numbers),
 		machine_test(topics_name_only_codes_that_exist),
 	};
