@@ -305,6 +305,20 @@ static void doctor_takes_no_everyday_device_for_a_card(void **state)
 	assert_string_equal(doctor(0), "warning acs-redirect");
 }
 
+static void doctor_lets_firmware_hide_a_part_of_the_chipset(void **state)
+{
+	struct tree_function function = { "0000:00:1f.1", NULL, 0x8086a1a0, 0x058000,
+					  TREE_CONVENTIONAL };
+
+	tree_add(root, &function);
+	tree_silence(root, function.address);
+	assert_string_equal(doctor(0), "note device-not-responding");
+	function.ids = tree_card.ids;
+	tree_add(root, &function);
+	tree_silence(root, function.address);
+	assert_string_equal(doctor(1), "error device-not-responding");
+}
+
 static void explain_takes_codes_errors_and_numbers(void **state)
 {
 	assert_contains(p2pinfo(0, "explain ACS-Redirect")->out, "disable_acs_redir");
@@ -348,6 +362,7 @@ int main(void)
 		machine_test(doctor_warns_only_of_acs_that_parts_a_pair),
 		machine_test(doctor_holds_each_card_to_its_nearest_gpu),
 		machine_test(doctor_takes_no_everyday_device_for_a_card),
+		machine_test(doctor_lets_firmware_hide_a_part_of_the_chipset),
 		machine_test(explain_takes_codes_errors_and_numbers),
 		machine_test(topics_name_only_codes_that_exist),
 	};

@@ -139,6 +139,8 @@ static void faults_of_bars_show_in_a_dump(void **state)
 	assert_non_null(reported_finding(ask(1, LSPCI "-xxxx", "doctor"), "bar-unassigned"));
 	tree_silence(root, TREE_CARD);
 	assert_non_null(reported_finding(ask(1, LSPCI "-xxxx", "doctor"), "device-not-responding"));
+	/* Without its bridges, a dead card is still no part of the chipset. */
+	ask(1, LSPCI "-xxxx -s 4:0", "doctor");
 }
 
 static void virtual_functions_and_their_regions_are_told_apart(void **state)

@@ -56,6 +56,23 @@ static void examine_state(const struct p2p_function *function, const struct tall
 				must_master ? P2PDMA_SEVERITY_WARNING : P2PDMA_SEVERITY_NOTE, out);
 }
 
+/* Firmware hides some of a chipset's functions after Linux has seen them. */
+static bool examine_silence(const struct p2p_function *function, struct p2pdma_diagnosis *out)
+{
+	bool on_root_bus = *function->root_bus && !*function->parent_address;
+	size_t first = out->count;
+
+	if (!p2p_rule_not_responding(function, out))
+		return false;
+	if (on_root_bus && p2p_function_kind(function) == P2P_KIND_OTHER) {
+		p2p_diagnosis_soften(out, first, P2PDMA_SEVERITY_NOTE);
+		p2p_diagnosis_suggest(
+			out, "None is needed for a part of the chipset, which firmware may hide. "
+			     "If it is your card, remove it and rescan the bus.");
+	}
+	return true;
+}
+
 static void examine_functions(const struct p2p_machine *machine, const struct tally *tallies,
 			      struct p2pdma_diagnosis *out)
 {
@@ -65,7 +82,7 @@ static void examine_functions(const struct p2p_machine *machine, const struct ta
 	for (size_t i = 0; i < machine->count; i++) {
 		const struct p2p_function *function = &machine->functions[i];
 
-		if (p2p_rule_not_responding(function, out) || !tallies[i].ends)
+		if (examine_silence(function, out) || !tallies[i].ends)
 			continue;
 		for (int bar = 0; bar < P2PDMA_BAR_COUNT && !p2p_function_is_bridge(function);
 		     bar++)
