@@ -132,6 +132,33 @@ static void a_dump_shows_an_iommu_group_but_not_its_type(void **state)
 	assert_contains(text_at(reported_finding(run, "facts-missing"), "message"), "group 4,");
 }
 
+static void put_in_d3(const char *address)
+{
+	tree_set_config(root, address, 0x40 + PCI_CAP_LIST_NEXT, 0x80, 1);
+	tree_set_config(root, address, 0x80, PCI_CAP_ID_PM, 1);
+	tree_set_config(root, address, 0x80 + PCI_PM_CTRL, 3, 2);
+}
+
+static void doctor_lets_a_nic_or_gpu_sleep_in_a_dump(void **state)
+{
+	struct tree_function nic = tree_card;
+	const struct tool_run *run;
+
+	tree_set_config(root, TREE_GPU, PCI_COMMAND, 0, 2);
+	put_in_d3(TREE_GPU);
+	run = ask(0, LSPCI "-vvv -xxxx", "doctor");
+	assert_string_equal(text_at(reported_finding(run, "powered-down"), "severity"), "note");
+	assert_null(reported_finding(run, "bus-master-off"));
+	put_in_d3(TREE_CARD);
+	ask(1, LSPCI "-vvv -xxxx", "doctor");
+	nic.ids = 0x80861521;
+	nic.class_code = 0x020000;
+	tree_add(root, &nic);
+	put_in_d3(TREE_CARD);
+	ask(0, LSPCI "-vvv -xxxx", "doctor");
+	assert_status(run_tool("p2pinfo --root %s doctor", root), 1);
+}
+
 static void faults_of_bars_show_in_a_dump(void **state)
 {
 	tree_set_config(root, TREE_CARD, PCI_BASE_ADDRESS_2, 0xc, 8);
@@ -196,6 +223,7 @@ int main(void)
 		machine_test(what_a_dump_lacks_is_unknown),
 		machine_test(a_missing_or_dead_bridge_hides_the_route),
 		machine_test(a_dump_shows_an_iommu_group_but_not_its_type),
+		machine_test(doctor_lets_a_nic_or_gpu_sleep_in_a_dump),
 		machine_test(faults_of_bars_show_in_a_dump),
 		machine_test(virtual_functions_and_their_regions_are_told_apart),
 		machine_test(what_is_no_dump_gets_a_reason),

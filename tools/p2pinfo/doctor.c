@@ -37,8 +37,8 @@ static struct tally *count_ends(const struct p2p_machine *machine)
 }
 
 /* A card that no driver has enabled yet is not at fault, and a NIC that is down masters no bus. */
-static void examine_state(const struct p2p_function *function, const struct tally *tally,
-			  struct p2pdma_diagnosis *out)
+static void examine_state(const struct p2p_machine *machine, const struct p2p_function *function,
+			  const struct tally *tally, struct p2pdma_diagnosis *out)
 {
 	enum p2pdma_severity off = tally->in_use ? P2PDMA_SEVERITY_ERROR : P2PDMA_SEVERITY_NOTE;
 	bool must_master = tally->in_use && p2p_function_kind(function) != P2P_KIND_NIC;
@@ -47,6 +47,14 @@ static void examine_state(const struct p2p_function *function, const struct tall
 
 	if (function->is_virtual && !tally->in_use)
 		return;
+	/* GPUs, NICs, drives and their bridges sleep when idle, which a dump does not show. */
+	if (machine->from_dump && !is_special_card(tally->end) &&
+	    p2p_rule_powered_down(function, P2PDMA_SEVERITY_NOTE, out)) {
+		p2p_diagnosis_suggest(out,
+				      "None is needed if it was suspended for being idle, which a "
+				      "dump does not show. To tell, run p2pinfo on that machine.");
+		return;
+	}
 	if (function->power > P2P_POWER_D0)
 		p2p_rule_powered_down(function, held ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_ERROR,
 				      out);
@@ -87,7 +95,7 @@ static void examine_functions(const struct p2p_machine *machine, const struct ta
 		for (int bar = 0; bar < P2PDMA_BAR_COUNT && !p2p_function_is_bridge(function);
 		     bar++)
 			p2p_rule_bar_unreachable(function, bar, P2PDMA_SEVERITY_ERROR, out);
-		examine_state(function, &tallies[i], out);
+		examine_state(machine, function, &tallies[i], out);
 		/* The functions of one card share its link. */
 		if (function->parent != last_port)
 			p2p_rule_link_downgraded(function, tallies[i].end, out);
