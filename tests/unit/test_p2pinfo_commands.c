@@ -319,6 +319,17 @@ static void doctor_lets_firmware_hide_a_part_of_the_chipset(void **state)
 	assert_string_equal(doctor(1), "error device-not-responding");
 }
 
+static void doctor_warns_of_a_card_that_cannot_address_its_gpu(void **state)
+{
+	tree_write(root, tree_attribute(TREE_CARD, "dma_mask_bits"), "32\n");
+	assert_string_equal(doctor(0), "warning address-width");
+	tree_set_iommu(root, TREE_CARD, "DMA");
+	assert_string_equal(doctor(0), "note iommu-translating");
+	tree_remove(root, tree_attribute(TREE_CARD, "iommu_group"));
+	tree_remove(root, tree_attribute(TREE_CARD, "driver"));
+	assert_string_equal(doctor(0), "");
+}
+
 static void explain_takes_codes_errors_and_numbers(void **state)
 {
 	assert_contains(p2pinfo(0, "explain ACS-Redirect")->out, "disable_acs_redir");
@@ -363,6 +374,7 @@ int main(void)
 		machine_test(doctor_holds_each_card_to_its_nearest_gpu),
 		machine_test(doctor_takes_no_everyday_device_for_a_card),
 		machine_test(doctor_lets_firmware_hide_a_part_of_the_chipset),
+		machine_test(doctor_warns_of_a_card_that_cannot_address_its_gpu),
 		machine_test(explain_takes_codes_errors_and_numbers),
 		machine_test(topics_name_only_codes_that_exist),
 	};

@@ -132,16 +132,35 @@ static const struct p2p_function *nearest_gpu(const struct survey *survey,
 	return gpu ? gpu : survey->any_gpu;
 }
 
+/* A warning only: the card may never be meant to reach a GPU. */
+static void examine_reach(const struct survey *survey, struct p2p_judgement *judgement)
+{
+	struct p2pdma_diagnosis *scratch = judgement->out;
+
+	scratch->count = 0;
+	p2p_judge_memory(judgement);
+	p2p_diagnosis_soften(scratch, 0, P2PDMA_SEVERITY_WARNING);
+	for (size_t i = 0; i < scratch->count; i++) {
+		struct p2pdma_diagnosis one = { &scratch->findings[i], .count = 1 };
+
+		if (scratch->findings[i]->code == P2P_ADDRESS_WIDTH)
+			p2p_diagnosis_append(survey->out, &one);
+	}
+}
+
 /* That some pairs are far apart is no fault. That a card has no GPU nearby is. */
 static void examine_best_route(const struct survey *survey, const struct p2p_function *card,
 			       struct p2pdma_diagnosis *scratch)
 {
-	struct p2p_path_question question = { card, nearest_gpu(survey, card) };
+	struct p2p_path_question question = { card, nearest_gpu(survey, card), .bar = -1 };
 	struct p2p_route route;
+	struct p2p_judgement judgement = { survey->machine, &question, &route, scratch };
 
-	scratch->count = 0;
 	p2p_route_find(survey->machine, card, question.target, false, &route);
-	p2p_judge_route(&(struct p2p_judgement){ survey->machine, &question, &route, scratch });
+	if (is_special_card(card))
+		examine_reach(survey, &judgement);
+	scratch->count = 0;
+	p2p_judge_route(&judgement);
 	for (size_t i = 0; i < scratch->count; i++) {
 		struct p2p_finding *finding = scratch->findings[i];
 		size_t named, first = survey->out->count;
