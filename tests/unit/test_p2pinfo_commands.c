@@ -259,6 +259,24 @@ static void doctor_warns_only_of_acs_that_parts_a_pair(void **state)
 			    "warning acs-redirect; note not-permitted; note acs-unknown");
 }
 
+static void doctor_counts_the_bridge_at_which_a_pair_turns(void **state)
+{
+	struct tree_function virtual = tree_gpu;
+
+	tree_set_config(root, "0000:01:00.0", 0x100, PCI_EXT_CAP_ID_ACS, 4);
+	tree_set_config(root, "0000:01:00.0", 0x106, TREE_ACS_REDIRECT, 2);
+	assert_non_null(reported_finding(p2pinfo(0, "--json path 4:0 3:0"), "acs-redirect"));
+	assert_string_equal(doctor(0), "warning acs-redirect");
+
+	/* A GPU and its own virtual function are no pair. */
+	tree_remove(root, "sys/bus/pci/devices/" TREE_CARD);
+	virtual.address = "0000:03:00.4";
+	virtual.physical_function = TREE_GPU;
+	tree_add(root, &virtual);
+	tree_set_config(root, "0000:02:00.0", 0x106, TREE_ACS_REDIRECT, 2);
+	assert_string_equal(doctor(0), "note acs-redirect");
+}
+
 static void doctor_holds_each_card_to_its_nearest_gpu(void **state)
 {
 	struct tree_function far[] = {
@@ -371,6 +389,7 @@ int main(void)
 		machine_test(doctor_lists_the_worst_first),
 		machine_test(doctor_blames_no_card_that_nobody_has_enabled),
 		machine_test(doctor_warns_only_of_acs_that_parts_a_pair),
+		machine_test(doctor_counts_the_bridge_at_which_a_pair_turns),
 		machine_test(doctor_holds_each_card_to_its_nearest_gpu),
 		machine_test(doctor_takes_no_everyday_device_for_a_card),
 		machine_test(doctor_lets_firmware_hide_a_part_of_the_chipset),

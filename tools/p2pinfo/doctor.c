@@ -23,7 +23,8 @@ static struct tally *count_ends(const struct p2p_machine *machine)
 		bool gpu = p2p_function_is_gpu(function);
 
 		if (gpu || p2p_function_is_card(function))
-			*own = (struct tally){ gpu, 1, p2p_function_is_driven(function), function };
+			*own = (struct tally){ gpu, 1, 0, p2p_function_is_driven(function),
+					       function };
 		if (!function->parent || !own->ends)
 			continue;
 		above = &tallies[function->parent - machine->functions];
@@ -31,6 +32,7 @@ static struct tally *count_ends(const struct p2p_machine *machine)
 			above->end = own->end;
 		above->gpus += own->gpus;
 		above->ends += own->ends;
+		above->branches += !function->is_virtual;
 		above->in_use |= own->in_use;
 	}
 	return tallies;

@@ -7,8 +7,9 @@
 /* What lies at or below one function. An array of these runs beside the machine's functions. */
 struct tally {
 	size_t gpus;
-	size_t ends;			/* GPUs and cards */
-	bool in_use;			/* a driver runs one of them */
+	size_t ends;	 /* GPUs and cards */
+	size_t branches; /* functions right below it that are or lead to one; no virtual ones */
+	bool in_use;	 /* a driver runs one of them */
 	const struct p2p_function *end; /* one of them, a GPU if there is any */
 };
 

@@ -25,11 +25,14 @@ static size_t index_of(const struct survey *survey, const struct p2p_function *f
 	return (size_t)(function - survey->machine->functions);
 }
 
-/* Is there a GPU on one side of @port and a GPU or card on the other, under one root port? */
+/* Does traffic between a GPU and a GPU or card under the same root port cross @port, or turn at it?
+ */
 static bool parts_a_pair(const struct survey *survey, const struct p2p_function *port)
 {
 	const struct tally *below = &survey->tallies[index_of(survey, port)], *all;
 
+	if (below->gpus && below->branches > 1)
+		return true;
 	while (port->parent)
 		port = port->parent;
 	all = &survey->tallies[index_of(survey, port)];
