@@ -5,6 +5,10 @@
 #include "core/machine/link.h"
 #include "core/machine/sysfs.h"
 
+#define RESCAN                                                               \
+	"Stop its users, then run `echo 1 > " P2P_PCI_DEVICES "/%s/remove` " \
+	"and `echo 1 > /sys/bus/pci/rescan`."
+
 static const char *noun(const struct p2p_function *function)
 {
 	return p2p_function_is_bridge(function) ? "bridge" : "device";
@@ -14,10 +18,7 @@ static void suggest_rescan(const struct p2p_function *function, struct p2pdma_di
 {
 	const char *bridge = function->parent_address;
 
-	p2p_diagnosis_suggest(out,
-			      "Stop its users, then run `echo 1 > " P2P_PCI_DEVICES "/%s/remove` "
-			      "and `echo 1 > /sys/bus/pci/rescan`. If a BAR grew with a new "
-			      "bitstream, %s%s%sreboot.",
+	p2p_diagnosis_suggest(out, RESCAN " If a BAR grew with a new bitstream, %s%s%sreboot.",
 			      function->address, *bridge ? "remove the bridge " : "", bridge,
 			      *bridge ? " instead, or " : "");
 }
@@ -34,23 +35,43 @@ bool p2p_rule_not_responding(const struct p2p_function *function, struct p2pdma_
 	return true;
 }
 
+/*
+ * A reload clears the register too. That is ruled out only by the kernel's view, which comes with
+ * the size, or by a bridge that has no window for the BAR.
+ */
+static bool may_be_reloaded(const struct p2p_function *function, const struct p2p_pci_bar *bar)
+{
+	const struct p2p_function *bridge = function->parent;
+
+	if (bar->size || bar->kind != P2P_BAR_MEMORY)
+		return false;
+	return !bridge || bridge->bus_windows[0].size ||
+	       (bar->prefetchable && bridge->bus_windows[1].size);
+}
+
 bool p2p_rule_bar_unassigned(const struct p2p_function *function, int index,
 			     struct p2pdma_diagnosis *out)
 {
 	const struct p2p_pci_bar *bar = &function->bars[index];
+	bool reloaded = may_be_reloaded(function, bar);
+	const char *room = p2p_catalogue[P2P_BAR_UNASSIGNED].fix;
 
 	if (bar->kind == P2P_BAR_ABSENT || bar->assigned)
 		return false;
 	p2p_diagnosis_add(out, P2PDMA_SEVERITY_ERROR, P2P_BAR_UNASSIGNED, function->address,
-			  "BAR %d of %s (%s-bit, %s) has no address: it found no room in %s%s",
+			  "BAR %d of %s (%s-bit, %s) has no address: it found no room in %s%s%s",
 			  index, function->address, bar->wide ? "64" : "32",
 			  bar->size ? p2p_size_text(bar->size) : "size unknown",
 			  *function->parent_address ? "the window of bridge " : "the host's window",
-			  function->parent_address);
+			  function->parent_address, reloaded ? ", or the card was reloaded" : "");
 	if (bar->kind == P2P_BAR_MEMORY && !(bar->wide && bar->prefetchable))
-		p2p_diagnosis_suggest(out, "Make the BAR 64-bit and prefetchable in the card's "
-					   "design, since no other can lie above 4 GiB, or make it "
-					   "smaller; or boot with pci=realloc.");
+		room = "Make the BAR 64-bit and prefetchable in the card's design, since no other "
+		       "can lie above 4 GiB, or make it smaller; or boot with pci=realloc.";
+	if (reloaded)
+		p2p_diagnosis_suggest(out, "After a reload: " RESCAN " Otherwise: %s",
+				      function->address, room);
+	else
+		p2p_diagnosis_suggest(out, "%s", room);
 	return true;
 }
 

@@ -170,6 +170,21 @@ static void faults_of_bars_show_in_a_dump(void **state)
 	ask(1, LSPCI "-xxxx -s 4:0", "doctor");
 }
 
+static void an_empty_bar_in_an_open_window_may_be_a_reload(void **state)
+{
+	json_t *finding;
+
+	tree_set_config(root, TREE_CARD, PCI_BASE_ADDRESS_2, 0xc, 8);
+	finding = reported_finding(ask(1, LSPCI "-xxxx", "doctor"), "bar-unassigned");
+	assert_contains(text_at(finding, "message"), "window");
+	assert_null(strstr(text_at(finding, "message"), "reloaded"));
+	tree_set_config(root, "0000:02:01.0", PCI_PREF_MEMORY_BASE, 0xc3f1c001, 4);
+	finding = reported_finding(ask(1, LSPCI "-xxxx", "doctor"), "bar-unassigned");
+	assert_contains(text_at(finding, "message"), "or the card was reloaded");
+	assert_contains(text_at(finding, "fix"), TREE_CARD "/remove");
+	assert_contains(text_at(finding, "fix"), "pci=realloc");
+}
+
 static void virtual_functions_and_their_regions_are_told_apart(void **state)
 {
 	struct tree_function virtual = tree_card;
@@ -225,6 +240,7 @@ int main(void)
 		machine_test(a_dump_shows_an_iommu_group_but_not_its_type),
 		machine_test(doctor_lets_a_nic_or_gpu_sleep_in_a_dump),
 		machine_test(faults_of_bars_show_in_a_dump),
+		machine_test(an_empty_bar_in_an_open_window_may_be_a_reload),
 		machine_test(virtual_functions_and_their_regions_are_told_apart),
 		machine_test(what_is_no_dump_gets_a_reason),
 		machine_test(a_dump_that_is_cut_off_keeps_what_it_has),
