@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* p2pinfo check-import: each rule, firing and not. */
+#include <linux/pci_regs.h>
+
 #include "tests/support/directgma.h"
 #include "tests/support/tool.h"
 
@@ -98,10 +100,14 @@ static void ranges_are_aligned_and_end_within_their_bar(void **state)
 
 static void both_addresses_are_in_memory_bars_of_one_card(void **state)
 {
-	tree_add(root, &(struct tree_function){
-			       SECOND_CARD, NULL, 0x10ee7024, 0x058000,
-			       .bars = { { 0xe0000000, MIB }, { 0xe000, 256, .io = true }, { 0, GIB } },
-		       });
+	tree_add(root,
+		 &(struct tree_function){
+			 SECOND_CARD,
+			 NULL,
+			 0x10ee7024,
+			 0x058000,
+			 .bars = { { 0xe0000000, MIB }, { 0xe000, 256, .io = true }, { 0, GIB } },
+		 });
 	ask("0x7f3a5c000000", "4K", "0xc0000000");
 	assert_refused("address-not-in-bar", "pointer from mmap()");
 	ask("0xc0000000", "4K", "0xc4000000");
@@ -150,6 +156,17 @@ static void the_gpu_and_its_driver_must_have_directgma(void **state)
 	assert_refused("directgma-disabled", "not an AMD GPU");
 }
 
+static void a_stale_bar_of_the_marker_is_reported_once(void **state)
+{
+	tree_set_config(root, TREE_CARD, PCI_BASE_ADDRESS_0, 0, 4);
+	ask("0xc0000000", "1M", "0xd2000000");
+	assert_refused("bar-stale", "BAR 0");
+	assert_null(strstr(strstr(run->out, "bar-stale") + 1, "bar-stale"));
+	ask(HEALTHY);
+	assert_status(run, 0);
+	assert_string_equal(text_at(reported_finding(run, "bar-stale"), "severity"), "warning");
+}
+
 static void the_path_is_judged_for_both_bars(void **state)
 {
 	struct tree_function card = tree_card;
@@ -162,7 +179,8 @@ static void the_path_is_judged_for_both_bars(void **state)
 	assert_refused("iommu-translating", TREE_GPU);
 
 	make_machine(state);
-	card.bars[4] = (struct tree_bar){ UINT64_C(1) << 44, MIB, .wide = true, .prefetchable = true };
+	card.bars[4] =
+		(struct tree_bar){ UINT64_C(1) << 44, MIB, .wide = true, .prefetchable = true };
 	tree_add(root, &card);
 	tree_write(root, tree_attribute(TREE_GPU, "dma_mask_bits"), "40\n");
 	ask(HEALTHY);
@@ -243,6 +261,7 @@ int main(void)
 		TEST(both_addresses_are_in_memory_bars_of_one_card),
 		TEST(the_pool_holds_the_marker_too_and_is_capped),
 		TEST(the_gpu_and_its_driver_must_have_directgma),
+		TEST(a_stale_bar_of_the_marker_is_reported_once),
 		TEST(the_path_is_judged_for_both_bars),
 		TEST(what_a_dump_lacks_is_unknown),
 		TEST(the_text_begins_with_the_answer),

@@ -75,6 +75,18 @@ static enum p2pdma_verdict judge_write(struct inquiry *inquiry, const struct p2p
 	return answer.write;
 }
 
+/* The surface's path has warned of the card's other BARs; for the marker's, that is an error. */
+static void add_or_raise(struct p2pdma_diagnosis *findings, struct p2p_finding *error)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		if (!strcmp(findings->findings[i]->message, error->message)) {
+			findings->findings[i]->public.severity = P2PDMA_SEVERITY_ERROR;
+			return;
+		}
+	}
+	p2p_diagnosis_append(findings, &(struct p2pdma_diagnosis){ &error, .count = 1 });
+}
+
 static enum p2pdma_verdict judge_path(struct inquiry *inquiry,
 				      const struct p2p_directgma_import *import,
 				      const struct p2p_directgma_site *site)
@@ -93,12 +105,9 @@ static enum p2pdma_verdict judge_path(struct inquiry *inquiry,
 	/* The route is the same, so only what blocks this BAR is news. */
 	judge_write(inquiry, import->gpu, site->card, site->marker_bar, import->marker,
 		    sizeof(uint32_t), &of_marker);
-	for (size_t i = 0; i < of_marker.count; i++) {
-		struct p2pdma_diagnosis one = { &of_marker.findings[i], .count = 1 };
-
-		if (findings_status(&one))
-			p2p_diagnosis_append(&inquiry->findings, &one);
-	}
+	for (size_t i = 0; i < of_marker.count; i++)
+		if (of_marker.findings[i]->public.severity == P2PDMA_SEVERITY_ERROR)
+			add_or_raise(&inquiry->findings, of_marker.findings[i]);
 	p2p_diagnosis_release(&of_marker);
 	return verdict;
 }
