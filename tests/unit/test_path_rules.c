@@ -371,13 +371,18 @@ static void resizing_is_offered_only_where_the_card_lists_it(void **state)
 		       "echo 10 > /sys/bus/pci/devices/" TREE_GPU "/resource1_resize");
 }
 
-static void amdgpu_has_pools_inside_its_bar(void **state)
+static void make_gpu_a_radeon(void)
 {
 	struct tree_function gpu = tree_gpu;
 
 	gpu.ids = 0x100267c4;
 	gpu.driver = "amdgpu";
 	tree_add(root, &gpu);
+}
+
+static void amdgpu_has_pools_inside_its_bar(void **state)
+{
+	make_gpu_a_radeon();
 	set(TREE_GPU, "mem_info_vis_vram_total", "268435456");
 	set(TREE_GPU, "mem_info_vis_vram_used", "67108864");
 	tree_write(root, "sys/module/amdgpu/parameters/direct_gma_size", "64\n");
@@ -395,11 +400,7 @@ static void amdgpu_has_pools_inside_its_bar(void **state)
 
 static void raw_addresses_of_a_radeon_need_directgma(void **state)
 {
-	struct tree_function gpu = tree_gpu;
-
-	gpu.ids = 0x100267c4;
-	gpu.driver = "amdgpu";
-	tree_add(root, &gpu);
+	make_gpu_a_radeon();
 	tree_write(root, "sys/module/amdgpu/parameters/direct_gma_size", "0\n");
 	to_gpu(PHYSICAL);
 	expect(SWITCH, OK, "note directgma-disabled 03:00.0");

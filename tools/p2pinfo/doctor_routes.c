@@ -25,8 +25,7 @@ static size_t index_of(const struct survey *survey, const struct p2p_function *f
 	return (size_t)(function - survey->machine->functions);
 }
 
-/* Does traffic between a GPU and a GPU or card under the same root port cross @port, or turn at it?
- */
+/* Does traffic between a GPU and a neighbour under one root port cross @port, or turn at it? */
 static bool parts_a_pair(const struct survey *survey, const struct p2p_function *port)
 {
 	const struct tally *below = &survey->tallies[index_of(survey, port)], *all;
