@@ -35,7 +35,8 @@ static void judge_hop(struct p2p_judgement *judgement, size_t index)
 		off = p2p_rule_powered_down(hop, severity, judgement->out) &&
 		      !p2p_function_is_asleep(hop);
 		if (crossed)
-			judgement->degraded |= p2p_rule_link_downgraded(hop, end, judgement->out);
+			judgement->degraded |= p2p_rule_link_downgraded(
+				&judgement->machine->system.cpus, hop, end, judgement->out);
 	}
 	if (up && (crossed || hop == question->initiator))
 		off |= p2p_rule_bus_master_off(hop, severity, judgement->out);

@@ -33,8 +33,8 @@ bool p2p_rule_powered_down(const struct p2p_function *function, enum p2pdma_seve
 			   struct p2pdma_diagnosis *out);
 
 /* `link-downgraded` for the link above @function, on the way to @end. An idle GPU's is no fault. */
-bool p2p_rule_link_downgraded(const struct p2p_function *function, const struct p2p_function *end,
-			      struct p2pdma_diagnosis *out);
+bool p2p_rule_link_downgraded(const struct p2p_cpus *cpus, const struct p2p_function *function,
+			      const struct p2p_function *end, struct p2pdma_diagnosis *out);
 
 /* `bar-claimed`, and its fix for the finding that was added last. */
 bool p2p_rule_bar_claimed(const struct p2p_kernel *kernel, const struct p2p_function *card,

@@ -217,11 +217,11 @@ bool p2p_rule_powered_down(const struct p2p_function *function, enum p2pdma_seve
 	return true;
 }
 
-bool p2p_rule_link_downgraded(const struct p2p_function *function, const struct p2p_function *end,
-			      struct p2pdma_diagnosis *out)
+bool p2p_rule_link_downgraded(const struct p2p_cpus *cpus, const struct p2p_function *function,
+			      const struct p2p_function *end, struct p2pdma_diagnosis *out)
 {
 	struct p2p_link_state link;
-	bool narrow, idle;
+	bool virtual = cpus->virtual_machine == P2P_YES, narrow, idle;
 
 	if (!p2p_link_above(function, end, &link) || !link.now.speed)
 		return false;
@@ -229,7 +229,7 @@ bool p2p_rule_link_downgraded(const struct p2p_function *function, const struct 
 	if (!narrow && link.now.speed >= link.best.speed)
 		return false;
 	idle = link.may_idle && !narrow;
-	p2p_diagnosis_add(out, idle ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_WARNING,
+	p2p_diagnosis_add(out, idle || virtual ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_WARNING,
 			  P2P_LINK_DOWNGRADED, function->address,
 			  "the link between %s and %s runs at %s, although both ends can do %s%s",
 			  function->address, function->parent_address, p2p_link_text(link.now),
@@ -238,5 +238,9 @@ bool p2p_rule_link_downgraded(const struct p2p_function *function, const struct 
 	if (idle)
 		p2p_diagnosis_suggest(out, "Look again while the GPU is busy. If the link stays "
 					   "slow, check the slot's speed setting in the firmware.");
-	return !idle;
+	else if (virtual)
+		p2p_diagnosis_suggest(
+			out,
+			"Look at the link on the host: a hypervisor makes up its ports' figures.");
+	return !idle && !virtual;
 }

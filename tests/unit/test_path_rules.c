@@ -608,6 +608,15 @@ static void a_link_is_held_to_what_both_ends_can_do(void **state)
 	assert_int_equal(path.bandwidth, UINT64_C(8000000000) * 128 / 130);
 }
 
+static void a_virtual_machines_slow_link_is_a_note(void **state)
+{
+	set_cpu("GenuineIntel", 6, "hypervisor");
+	set_link(TREE_CARD, PCI_EXP_LNKSTA, 1, 1);
+	set_link(CARD_PORT, PCI_EXP_LNKSTA, 1, 1);
+	to_gpu();
+	expect(UNKNOWN, UNKNOWN, "note virtual-machine; note link-downgraded 04:00.0");
+}
+
 static void links_are_judged_without_root(void **state)
 {
 	static const char *const all[] = { ROOT_PORT, SWITCH,	GPU_PORT,
@@ -740,6 +749,7 @@ int main(void)
 		machine_test(the_power_register_beats_the_kernels_belief),
 		machine_test(the_target_must_be_within_the_initiators_reach),
 		machine_test(a_link_is_held_to_what_both_ends_can_do),
+		machine_test(a_virtual_machines_slow_link_is_a_note),
 		machine_test(links_are_judged_without_root),
 		machine_test(an_idle_gpu_may_be_slow_but_not_narrow),
 		machine_test(a_radeons_own_switch_is_part_of_it),

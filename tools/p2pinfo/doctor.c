@@ -100,7 +100,7 @@ static void examine_functions(const struct p2p_machine *machine, const struct ta
 		examine_state(machine, function, &tallies[i], out);
 		/* The functions of one card share its link. */
 		if (function->parent != last_port)
-			p2p_rule_link_downgraded(function, tallies[i].end, out);
+			p2p_rule_link_downgraded(&system->cpus, function, tallies[i].end, out);
 		last_port = function->parent;
 
 		if (p2p_function_is_gpu(function))
