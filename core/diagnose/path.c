@@ -52,6 +52,17 @@ static void judge_hop(struct p2p_judgement *judgement, size_t index)
 	}
 }
 
+/* A virtual function lives on its owner's power and link. */
+static void judge_owner(struct p2p_judgement *judgement, const struct p2p_function *owner)
+{
+	bool will_change = judgement->question->before_use;
+
+	judgement->blocked |= p2p_rule_not_responding(owner, judgement->out);
+	if (p2p_rule_powered_down(owner, will_change ? P2PDMA_SEVERITY_NOTE : P2PDMA_SEVERITY_ERROR,
+				  judgement->out))
+		judgement->blocked |= !will_change && !p2p_function_is_asleep(owner);
+}
+
 /* What the software around the transfer will run into. The path itself is no worse for it. */
 static void judge_drivers(const struct p2p_judgement *judgement)
 {
@@ -88,14 +99,22 @@ void p2p_path_judge(const struct p2p_machine *machine, const struct p2p_path_que
 		    struct p2p_path_answer *answer, struct p2pdma_diagnosis *findings)
 {
 	struct p2p_judgement judgement = { machine, question, &answer->route, findings };
-	const struct p2p_function *initiator = question->initiator;
+	const struct p2p_function *initiator = question->initiator, *target = question->target;
+	const struct p2p_function *sender = p2p_machine_find(machine, initiator->physical_address);
+	const struct p2p_function *receiver = p2p_machine_find(machine, target->physical_address);
 
-	p2p_route_find(machine, initiator, question->target, question->physical, &answer->route);
+	p2p_route_find(machine, initiator, target, question->physical, &answer->route);
 	p2p_judge_route(&judgement);
 	for (size_t i = 0; i < answer->route.hop_count; i++)
 		judge_hop(&judgement, i);
+	if (sender && sender != target)
+		judge_owner(&judgement, sender);
+	if (receiver && receiver != initiator && receiver != sender)
+		judge_owner(&judgement, receiver);
 	answer->bar = p2p_judge_memory(&judgement);
-	if (initiator->relaxed_ordering == P2P_YES && question->access != P2PDMA_ACCESS_READ)
+	/* A virtual function's bit is reserved, and its owner's applies. */
+	if ((sender ? sender : initiator)->relaxed_ordering == P2P_YES &&
+	    question->access != P2PDMA_ACCESS_READ)
 		p2p_judge(&judgement, NOTE, P2P_RELAXED_ORDERING, initiator,
 			  "%s may use relaxed ordering, so a later write can pass an earlier one",
 			  initiator->address);

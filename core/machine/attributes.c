@@ -280,6 +280,9 @@ int p2p_function_read(const char *root, const char *address, bool deep,
 	function->class_code = read_id(&reader, "class", 6);
 	p2p_attribute_link(function->driver, sizeof(function->driver), reader.folder, "driver");
 	function->is_virtual = has(&reader, "physfn");
+	if (function->is_virtual)
+		p2p_attribute_link(function->physical_address, sizeof(function->physical_address),
+				   reader.folder, "physfn");
 	function->granted = p2p_fact_of(has(&reader, "p2pdma"));
 	function->iommu = read_iommu(&reader);
 	read_resources(&reader);

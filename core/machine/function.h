@@ -105,10 +105,11 @@ struct p2p_pool {
 
 struct p2p_function {
 	char address[P2P_PCI_ADDRESS_SIZE];
-	char parent_address[P2P_PCI_ADDRESS_SIZE]; /* the bridge above; empty on a root bus */
-	char root_bus[P2P_PCI_ADDRESS_SIZE];	   /* such as "0000:80" */
-	const struct p2p_function *parent;	   /* set only within a struct p2p_machine */
-	const struct p2p_function *host_bridge;	   /* likewise; what Linux takes for it, or NULL */
+	char parent_address[P2P_PCI_ADDRESS_SIZE];   /* the bridge above; empty on a root bus */
+	char root_bus[P2P_PCI_ADDRESS_SIZE];	     /* such as "0000:80" */
+	char physical_address[P2P_PCI_ADDRESS_SIZE]; /* of a virtual function's owner */
+	const struct p2p_function *parent;	     /* set only within a struct p2p_machine */
+	const struct p2p_function *host_bridge; /* likewise; what Linux takes for it, or NULL */
 
 	uint16_t vendor_id;
 	uint16_t device_id;

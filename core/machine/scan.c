@@ -130,6 +130,17 @@ static int add_first_of_bus(const char *root, const char *bus, struct p2p_machin
 	return 0;
 }
 
+static int add_owner(const char *root, const struct p2p_function *function,
+		     struct p2p_machine *machine)
+{
+	char address[P2P_PCI_ADDRESS_SIZE];
+
+	if (!p2p_pci_address_parse(function->physical_address, address) ||
+	    is_added(machine, address))
+		return 0;
+	return add_function(root, address, machine);
+}
+
 static int add_chain(const char *root, const char *bottom, struct p2p_machine *machine)
 {
 	struct p2p_function function;
@@ -144,6 +155,8 @@ static int add_chain(const char *root, const char *bottom, struct p2p_machine *m
 		result = p2p_function_read(root, address, true, &function);
 		if (!result)
 			result = p2p_machine_add(machine, &function);
+		if (!result)
+			result = add_owner(root, &function, machine);
 		if (result)
 			return result;
 		if (!*function.parent_address)

@@ -41,6 +41,8 @@ static void a_pasted_dump_gives_what_a_clean_one_does(void **state)
 		"echo '```'; expand clean | sed 's/^/    /; s/$/  /'; echo '```'",
 		"sed 's/^/> /' clean",
 		"sed G clean",
+		"sed 's/ /\302\240/g' clean",
+		"echo '42: ~ $ sudo lspci -vvv -xxxx'; cat clean",
 		"grep ^04:00.0 clean; cat clean",
 		"cat clean; echo '0000:04:00.0 bind unbind'",
 		"echo dev/box:~; cat clean",
@@ -69,6 +71,8 @@ static void what_a_dump_lacks_is_unknown(void **state)
 	const struct tool_run *run;
 	json_t *bar = gpus_large_bar(LSPCI "-vvv -xxxx");
 
+	assert_int_equal(json_integer_value(json_object_get(bar, "size")), 32 * GIB);
+	bar = gpus_large_bar(LSPCI "-vvv -xxxx | sed 's/ \\[size=/\\n[size=/'");
 	assert_int_equal(json_integer_value(json_object_get(bar, "size")), 32 * GIB);
 	bar = gpus_large_bar(LSPCI "-xxxx");
 	assert_string_equal(text_at(bar, "address"), "0x380000000000");

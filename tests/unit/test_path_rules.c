@@ -511,9 +511,12 @@ static void all_ones_is_a_fault_but_not_of_a_virtual_function(void **state)
 	tree_silence(root, TREE_CARD);
 	to_card();
 	expect(UNKNOWN, BLOCKED, "error device-not-responding 04:00.0");
+	between(TREE_GPU, "4:0.2");
+	expect(SWITCH, BLOCKED, "error device-not-responding 04:00.0");
 	tree_silence(root, GPU_PORT);
 	between("4:0.2", TREE_GPU);
-	expect(UNKNOWN, BLOCKED, "error device-not-responding 02:00.0");
+	expect(UNKNOWN, BLOCKED,
+	       "error device-not-responding 02:00.0; error device-not-responding 04:00.0");
 }
 
 static void only_what_this_direction_needs_must_be_on(void **state)

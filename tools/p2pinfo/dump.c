@@ -32,6 +32,7 @@ struct parser {
 	/* Of the last function. */
 	unsigned int hex_size;
 	bool in_capabilities;
+	struct p2p_pci_bar *region; /* of the line before */
 	bool any_hex;
 };
 
@@ -62,22 +63,22 @@ static bool begin_function(struct parser *parser, const char *address)
 	fprintf(parser->tidy, "%04zx:00:00.0 -\n", parser->machine->count);
 	parser->hex_size = 0;
 	parser->in_capabilities = false;
+	parser->region = NULL;
 	return !p2p_machine_add(parser->machine, &function) || refuse(parser, "out of memory");
 }
 
 /* "2: Memory at 3800000000 (64-bit, prefetchable) [size=32G]", which is the kernel's view. */
-static void read_region(struct p2p_function *function, char *text)
+static struct p2p_pci_bar *read_region(struct p2p_function *function, char *text)
 {
 	char *memory = strstr(text, "Memory at "), *io = strstr(text, "I/O ports at ");
-	char *size = strstr(text, "[size=");
 	struct p2p_pci_bar *bar;
 
 	if (*text < '0' || *text >= '0' + P2PDMA_BAR_COUNT || (!memory && !io))
-		return;
+		return NULL;
 	bar = &function->bars[*text - '0'];
 	/* Old versions print the upper half of a 64-bit BAR as one more. */
 	if (bar > function->bars && bar[-1].wide)
-		return;
+		return NULL;
 	*bar = (struct p2p_pci_bar){
 		.kind = memory ? P2P_BAR_MEMORY : P2P_BAR_IO,
 		.wide = strstr(text, "64-bit"),
@@ -86,11 +87,18 @@ static void read_region(struct p2p_function *function, char *text)
 		.address = strtoull(strstr(text, " at ") + 4, NULL, 16),
 	};
 	bar->assigned = bar->address;
-	if (size) {
-		size[strcspn(size, "]")] = '\0';
-		if (!parse_size(size + strlen("[size="), &bar->size))
-			bar->size = 0;
-	}
+	return bar;
+}
+
+static void read_size(struct p2p_pci_bar *bar, char *text)
+{
+	char *size = strstr(text, "[size=");
+
+	if (!bar || bar->size || !size)
+		return;
+	size[strcspn(size, "]")] = '\0';
+	if (!parse_size(size + strlen("[size="), &bar->size))
+		bar->size = 0;
 }
 
 static void read_text(struct parser *parser, struct p2p_function *function, char *text)
@@ -98,11 +106,17 @@ static void read_text(struct parser *parser, struct p2p_function *function, char
 	uint64_t node;
 	char *rest;
 
+	/* Mail wraps a region's long line before its last words. */
+	if (*text == '[' && !strstr(text, " at "))
+		read_size(parser->region, text);
+	if (*text)
+		parser->region = NULL;
+
 	/* SR-IOV's capability lists regions too: those of the virtual functions. */
 	if (after(text, "Capabilities:"))
 		parser->in_capabilities = true;
 	else if ((rest = after(text, "Region ")) && !parser->in_capabilities)
-		read_region(function, rest);
+		read_size(parser->region = read_region(function, rest), rest);
 	else if ((rest = after(text, "NUMA node: ")) && parse_number(rest, &node) &&
 		 node <= INT16_MAX)
 		function->numa_node = (int)node;
@@ -166,8 +180,12 @@ static bool read_line(struct parser *parser, char *line)
 	char address[P2P_PCI_ADDRESS_SIZE], *end, *gap, kept;
 	size_t digits;
 
-	/* Forums and mail indent, with no-break spaces too, and quote; editors add a BOM. */
-	line += strspn(line, " \t>\xc2\xa0\xef\xbb\xbf");
+	/* Web pages have no-break spaces; forums and mail indent and quote; editors add a BOM. */
+	while ((gap = strstr(line, "\xc2\xa0"))) {
+		*gap = ' ';
+		memmove(gap + 1, gap + 2, strlen(gap + 2) + 1);
+	}
+	line += strspn(line, " \t>\xef\xbb\xbf");
 	for (end = line + strlen(line); end > line && strchr(" \t\r\n", end[-1]); end--)
 		end[-1] = '\0';
 	digits = strspn(line, HEX_DIGITS);
@@ -176,7 +194,8 @@ static bool read_line(struct parser *parser, char *line)
 	*gap = '\0';
 	if (digits && parse_address(line, address))
 		return begin_function(parser, address);
-	if (digits >= 2 && digits <= 3 && !strcmp(line + digits, ":") && kept)
+	/* Some prompts begin with a number and a colon too. */
+	if (digits >= 2 && digits <= 3 && !strcmp(line + digits - 1, "0:") && kept)
 		return read_hex(parser, line, gap + 1);
 	*gap = kept;
 	if (machine->count)
