@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Passing a ring's slots between the program and the card. */
-#include "core/ring.h"
-
 #include <inttypes.h>
 
 #include "core/arguments.h"
 #include "core/queue.h"
+#include "core/ring_state.h"
 
 static bool is_playout(const struct p2pdma_ring *ring)
 {

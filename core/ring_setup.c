@@ -5,7 +5,7 @@
 #include "core/arguments.h"
 #include "core/bar.h"
 #include "core/marker.h"
-#include "core/ring.h"
+#include "core/ring_state.h"
 
 #define ALL_FLAGS                                                           \
 	(P2PDMA_RING_PLAYOUT | P2PDMA_RING_CARD_COUNTS | P2PDMA_RING_DROP | \

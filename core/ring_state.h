@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef P2P_RING_H
-#define P2P_RING_H
+#ifndef P2P_RING_STATE_H
+#define P2P_RING_STATE_H
 
 #include <p2pdma/ring.h>
 
