@@ -24,8 +24,12 @@ lint-format:
 lint-tidy:
 	@$(MAKE) $(TIDY_SOURCES:%=tidy/%)
 
+# The analyzer follows each assertion as a branch, and at full depth spends minutes on the tests.
+tidy/tests/%: TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000
+
 tidy/%:
-	@out=$$(clang-tidy --quiet $* -- $(OWN_CPPFLAGS) -std=gnu11 2>&1) || { echo "$$out"; exit 1; }
+	@out=$$(clang-tidy --quiet $* -- $(OWN_CPPFLAGS) -std=gnu11 $(TIDY_FLAGS) 2>&1) || \
+		{ echo "$$out"; exit 1; }
 
 lint-shell:
 	@shellcheck $(SCRIPTS)

@@ -31,12 +31,11 @@ static const struct tool_run *ask(int status, const char *maker, const char *arg
 static void a_pasted_dump_gives_what_a_clean_one_does(void **state)
 {
 	static const char *const variants[] = {
-		LSPCI "-vvv -xxxx -D -nn",
-		LSPCI "-vvv -xxxx -PP",
+		(LSPCI "-vvv -xxxx -D -nn"),
+		(LSPCI "-vvv -xxxx -PP"),
 		"sed 's/$/\\r/' clean",
-		"echo 'me@host:~$ sudo lspci -vvv -xxxx'; echo '[sudo] password for me:'; cat "
-		"clean; "
-		"printf 'me@host:~$ '",
+		("echo 'me@host:~$ sudo lspci -vvv -xxxx'; echo '[sudo] password for me:'; "
+		 "cat clean; printf 'me@host:~$ '"),
 		"printf '\\357\\273\\277'; cat clean",
 		"echo '```'; expand clean | sed 's/^/    /; s/$/  /'; echo '```'",
 		"sed 's/^/> /' clean",
