@@ -15,9 +15,9 @@
  * Threads. Every call may run beside any other, on the same handle too, unless its header says
  * otherwise. But a queue takes one thread at a time, and no handle is closed while it is in use.
  *
- * Options. An options struct begins with its own size and may be NULL. Zero is the default of
- * every field. Unknown flags are refused. Info structs grow at their end: never copy them by value
- * or index them as an array.
+ * Options. Pass NULL, or a struct whose .struct_size is its sizeof. Zero is the default of every
+ * other field. Unknown flags are refused. Info structs, findings and a ring's slots grow at their
+ * end: never copy them by value or index them as an array.
  *
  * Timeouts are in milliseconds: 0 polls once, P2PDMA_FOREVER waits without limit.
  */
@@ -69,7 +69,7 @@ struct p2pdma_finding {
 
 /**
  * What the calling thread's last call found. Never NULL. Valid until the thread's next call that
- * returns int; getters, closing handles and the p2pdma_diagnosis calls leave it alone.
+ * returns int, getters among them. Other calls, and p2pdma_diagnosis_copy(), leave it alone.
  */
 const struct p2pdma_diagnosis *p2pdma_last_diagnosis(void);
 
@@ -355,7 +355,8 @@ struct p2pdma_peer_info {
 
 /**
  * Open a card by its PCI address, or "soft" for a new software card (see soft.h). Opening does
- * not touch the card, except that the kernel resets one under vfio-pci.
+ * not touch the card, except that the kernel resets one under vfio-pci. To map a dma-buf for any
+ * other real card, root must have bound it to the p2pdma module, or shared it with the module.
  *
  * If the peer is revoked, or the process ends, while memory is mapped, a card that is bound to the
  * p2pdma module is stopped and reset. For a card that keeps its own driver, stopping DMA first is
@@ -538,6 +539,7 @@ struct p2pdma_import_options {
 
 /**
  * Make a range of a BAR a buffer of @device, so that its queues and kernels write into the card.
+ * A range of exactly 4 bytes, such as a doorbell, needs no marker even on DirectGMA.
  * -ERANGE: past the end. -EINVAL: the marker overlaps the range. -EHOSTUNREACH: the path is
  * blocked. -EPERM: the GPU's driver wants privilege. -ENOMEM: the aperture is full.
  * -EEXIST: DirectGMA has this address already. -EOPNOTSUPP: the device cannot import this BAR.

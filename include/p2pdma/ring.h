@@ -114,6 +114,7 @@ int p2pdma_ring_acquire(struct p2pdma_ring *ring, struct p2pdma_queue *queue, in
 /**
  * Hand the oldest acquired slot to the card: now, or with a @queue after that queue's work.
  * -EBUSY: an earlier release is still pending on another queue, and would be overtaken.
+ * -EINVAL: no slot is acquired. -ENODEV: the peer was revoked.
  */
 int p2pdma_ring_release(struct p2pdma_ring *ring, struct p2pdma_queue *queue);
 
@@ -124,7 +125,10 @@ int p2pdma_ring_release(struct p2pdma_ring *ring, struct p2pdma_queue *queue);
  */
 int p2pdma_ring_claim(struct p2pdma_ring *ring, int timeout_ms, const struct p2pdma_slot **slot);
 
-/** Say that the card has finished with the oldest claimed slot. Includes the GPU's flush. */
+/**
+ * Say that the card has finished with the oldest claimed slot. Includes the GPU's flush.
+ * -EINVAL: no slot is claimed, or the card counts. -ENODEV: the peer was revoked.
+ */
 int p2pdma_ring_publish(struct p2pdma_ring *ring);
 
 #pragma GCC visibility pop

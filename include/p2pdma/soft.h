@@ -5,7 +5,8 @@
  *
  * It has 64 KiB of registers in BAR 0, 256 MiB of memory in BAR 2, and a DMA engine: a thread
  * that runs descriptors in order. Its address space holds its mappings and its own BARs; any
- * other access faults and moves no byte. It reaches whatever has a CPU window.
+ * other access faults and moves no byte. It reaches whatever has a CPU window, which a wrapped CUDA
+ * pointer has not. DirectGMA imports only single registers of its BARs.
  *
  * A descriptor call returns once it is queued. -EAGAIN: P2PDMA_SOFT_DEPTH descriptors are queued
  * and the engine is waiting for a marker or stalled. -ENODEV: the peer is revoked or has vanished.
