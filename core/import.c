@@ -156,20 +156,17 @@ static int check_marker(const struct p2p_import *place, uint64_t size)
 int p2p_bar_import(struct p2pdma_bar *bar, struct p2pdma_device *device,
 		   const struct p2pdma_import_options *options, struct p2pdma_buffer **out)
 {
-	struct p2p_import place = { .bar = bar, .offset = options->offset };
+	struct p2p_import place = { bar, options->offset, options->marker_bar,
+				    options->marker_offset };
 	uint64_t size = options->size ? options->size : bar->info.size - options->offset;
 	struct p2pdma_buffer *buffer = NULL, *word;
 	int ret = p2p_bar_check(bar, options->offset, p2p_max(options->size, 1));
 
-	if (options->flags & P2PDMA_IMPORT_MARKER) {
-		place.marker_bar = options->marker_bar ? options->marker_bar : bar;
-		place.marker_offset = options->marker_offset;
-		if (!ret)
-			ret = check_marker(&place, size);
-	} else if (options->marker_bar || options->marker_offset) {
-		return p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, bar->peer->name,
-				"a marker's place is given without P2PDMA_IMPORT_MARKER");
-	}
+	if (!ret && place.marker_bar)
+		ret = check_marker(&place, size);
+	else if (!ret && place.marker_offset)
+		ret = p2p_fail(EINVAL, P2P_INVALID_ARGUMENT, bar->peer->name,
+			       "a marker_offset is given without its marker_bar");
 	if (!ret)
 		ret = check_device(bar, device);
 	if (!ret)
@@ -192,6 +189,6 @@ int p2pdma_bar_import(struct p2pdma_bar *bar, struct p2pdma_device *device,
 
 	if (!p2p_enter_new(buffer, bar && device))
 		return p2p_fail_null();
-	ret = p2p_options_read(&options, sizeof(options), given, P2PDMA_IMPORT_MARKER);
+	ret = p2p_options_read(&options, sizeof(options), given, 0);
 	return ret ? ret : p2p_bar_import(bar, device, &options, buffer);
 }

@@ -125,7 +125,7 @@ static int make_own_marker(struct p2pdma_buffer *buffer)
 	if (buffer->import.bar) {
 		p2p_report(ERROR, P2P_INVALID_ARGUMENT, buffer->device->name,
 			   "this import has no marker, and the library picks no place in a BAR");
-		p2p_suggest("Import with P2PDMA_IMPORT_MARKER and a marker_offset.");
+		p2p_suggest("Import with a marker_bar and a marker_offset.");
 		return -ENXIO;
 	}
 	if (buffer->ops->marker_open) {

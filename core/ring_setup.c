@@ -136,7 +136,6 @@ static int allocate_slots(struct p2pdma_ring *ring)
 static int import_slots(struct p2pdma_ring *ring)
 {
 	struct p2pdma_import_options range = {
-		.flags = P2PDMA_IMPORT_MARKER,
 		.offset = ring->options.slot_offset,
 		.size = ring->info.slot_count * ring->info.slot_size,
 		.marker_bar = ring->options.marker_bar,

@@ -80,8 +80,7 @@ static void capture(struct p2pdma_peer *card, struct p2pdma_ring *ring, uint32_t
 int main(int argc, char **argv)
 {
 	struct p2pdma_ring_options counting = { sizeof(counting), P2PDMA_RING_CARD_COUNTS };
-	struct p2pdma_import_options range = { sizeof(range), P2PDMA_IMPORT_MARKER,
-					       .size = SLOTS * FRAME_SIZE,
+	struct p2pdma_import_options range = { sizeof(range), .size = SLOTS * FRAME_SIZE,
 					       .marker_offset = SLOTS * FRAME_SIZE };
 	struct p2pdma_context *context;
 	struct p2pdma_device *device;
@@ -102,6 +101,7 @@ int main(int argc, char **argv)
 	check(p2pdma_peer_open(context, "soft", NULL, &card));
 	check(p2pdma_ring_open(device, card, SLOTS, FRAME_SIZE, &counting, &ring));
 	check(p2pdma_bar_open(card, P2PDMA_SOFT_MEMORY_BAR, P2PDMA_BAR_WRITE_COMBINE, &bar));
+	range.marker_bar = bar;
 	check(p2pdma_bar_import(bar, device, &range, &remote));
 	check(p2pdma_marker_open(remote, &sent));
 	check(p2pdma_queue_open(device, &queue));

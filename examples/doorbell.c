@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * doorbell [DEVICE]
- * A GPU writes a message into a card's memory and rings a doorbell register, with no CPU between
- * the two. The card is the soft peer.
+ * A GPU writes a message into a card's memory and rings a doorbell register, in queue order.
+ * The card is the soft peer, whose BARs CUDA and host devices can import, but DirectGMA cannot.
  */
 #include <stdlib.h>
 

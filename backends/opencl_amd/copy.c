@@ -14,8 +14,7 @@ static int check_direction(const struct p2pdma_buffer *to, const struct p2pdma_b
 		return 0;
 	p2p_report(ERROR, P2P_UNSUPPORTED, to->device->name,
 		   "DirectGMA cannot copy into an import that has no marker");
-	p2p_suggest(
-		"Use p2pdma_queue_doorbell(), or import whole pages with P2PDMA_IMPORT_MARKER.");
+	p2p_suggest("Use p2pdma_queue_doorbell(), or import whole pages with a marker_bar.");
 	return -EOPNOTSUPP;
 }
 

@@ -128,9 +128,8 @@ int p2p_amd_buffer_import(struct p2pdma_buffer *buffer)
 			   "a DirectGMA import needs a marker in the card, and the library never "
 			   "picks "
 			   "a place in a BAR");
-		p2p_suggest(
-			"Set P2PDMA_IMPORT_MARKER, and a marker_offset outside the range's pages. "
-			"For a doorbell, import just its 4 bytes.");
+		p2p_suggest("Set marker_bar, and a marker_offset outside the range's pages. "
+			    "For a doorbell, import just its 4 bytes.");
 		return -EINVAL;
 	}
 	return import_surface(buffer);

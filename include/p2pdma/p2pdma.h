@@ -526,15 +526,14 @@ int p2pdma_bar_write(struct p2pdma_bar *bar, uint64_t offset, const void *data, 
 /** Wait until earlier writes have reached the card, by reading the harmless word at @offset. */
 int p2pdma_bar_flush(struct p2pdma_bar *bar, uint64_t offset);
 
-#define P2PDMA_IMPORT_MARKER (1u << 0) /* the marker fields are set; DirectGMA needs them */
-
 struct p2pdma_import_options {
 	size_t struct_size;
-	uint64_t flags;
+	uint64_t flags; /* none yet */
 	uint64_t offset;
-	uint64_t size;		       /* default: the rest of the BAR */
-	struct p2pdma_bar *marker_bar; /* another BAR of the same card; default: this one */
-	uint64_t marker_offset;	       /* in that BAR, outside the range; a multiple of 4 */
+	uint64_t size; /* default: the rest of the BAR */
+	struct p2pdma_bar
+		*marker_bar;	/* any of this card; default: no marker. DirectGMA needs one */
+	uint64_t marker_offset; /* in that BAR, outside the range; a multiple of 4 */
 };
 
 /**

@@ -128,7 +128,7 @@ static void writes_to_the_surface_and_the_marker_land(void **state)
 
 static void the_gpu_writes_into_the_card(void **state)
 {
-	struct p2pdma_import_options range = { sizeof(range), P2PDMA_IMPORT_MARKER, .size = size };
+	struct p2pdma_import_options range = { sizeof(range), .size = size };
 	struct p2pdma_marker *delivered;
 	struct p2pdma_buffer *remote;
 	struct p2pdma_bar *bar;
@@ -140,6 +140,7 @@ static void the_gpu_writes_into_the_card(void **state)
 	range.offset = setting("DIRECTGMA_OFFSET");
 	range.marker_offset = range.offset + size;
 	assert_ok(p2pdma_bar_open(card, (unsigned int)p2p_min(index, P2PDMA_BAR_COUNT), 0, &bar));
+	range.marker_bar = bar;
 	assert_ok(p2pdma_bar_import(bar, gpu, &range, &remote));
 	assert_ok(p2pdma_marker_open(remote, &delivered));
 	assert_ok(p2pdma_marker_signal(delivered, 0));

@@ -122,8 +122,8 @@ void *at_physical(uint64_t address, uint64_t size)
 int amd_rig_import(struct amd_rig *rig, uint64_t offset, uint64_t size, uint64_t marker_offset,
 		   struct p2pdma_buffer **buffer)
 {
-	struct p2pdma_import_options options = { sizeof(options), P2PDMA_IMPORT_MARKER, offset,
-						 size, .marker_offset = marker_offset };
+	struct p2pdma_import_options options = { sizeof(options), 0, offset, size, rig->bar,
+						 marker_offset };
 
 	return p2pdma_bar_import(rig->bar, rig->gpu, &options, buffer);
 }

@@ -6,8 +6,8 @@
 static int open_import(struct handles *all)
 {
 	struct p2pdma_import_options range = { .struct_size = sizeof(range),
-					       .flags = P2PDMA_IMPORT_MARKER,
 					       .size = HANDLES_SIZE,
+					       .marker_bar = all->bar,
 					       .marker_offset = HANDLES_SIZE };
 
 	return p2pdma_bar_import(all->bar, all->device, &range, &all->import);

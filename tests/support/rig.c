@@ -53,8 +53,8 @@ struct p2pdma_buffer *rig_import(void)
 {
 	struct p2pdma_import_options range = {
 		.struct_size = sizeof(range),
-		.flags = P2PDMA_IMPORT_MARKER,
 		.size = RIG_SIZE,
+		.marker_bar = rig.bar,
 		.marker_offset = RIG_SIZE,
 	};
 	struct p2pdma_buffer *remote;

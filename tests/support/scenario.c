@@ -43,7 +43,6 @@ void scenario_round_trip(struct p2pdma_device *device, struct card *card)
 	static uint8_t sent[SURFACE], seen[SURFACE];
 	struct p2pdma_import_options range = {
 		.struct_size = sizeof(range),
-		.flags = P2PDMA_IMPORT_MARKER,
 		.offset = card->memory_offset,
 		.size = SURFACE,
 		.marker_offset = card->memory_offset + MARKER,
@@ -66,6 +65,7 @@ void scenario_round_trip(struct p2pdma_device *device, struct card *card)
 	assert_ok(p2pdma_marker_map(arrived, card->peer, NULL, &marker_mapping));
 	assert_ok(p2pdma_mapping_get_address(marker_mapping, 0, 4, &marker_address));
 	card_signal(card, marker_address, 0);
+	range.marker_bar = bar;
 	assert_ok(p2pdma_bar_import(bar, device, &range, &remote));
 	assert_ok(p2pdma_marker_open(remote, &delivered));
 	assert_ok(p2pdma_queue_open(device, &queue));

@@ -76,7 +76,7 @@ static int try_import(struct p2pdma_import_options options)
 }
 
 #define IMPORT(...) try_import((struct p2pdma_import_options){ __VA_ARGS__ })
-#define MARKED(...) IMPORT(.flags = P2PDMA_IMPORT_MARKER, __VA_ARGS__)
+#define MARKED(...) IMPORT(.marker_bar = rig.bar, __VA_ARGS__)
 
 static void imports_are_checked(void **state)
 {
@@ -93,13 +93,13 @@ static void imports_are_checked(void **state)
 	assert_fails(IMPORT(.marker_offset = 4), EINVAL, "invalid-argument");
 	assert_fails(MARKED(.size = 8 * page), EINVAL, "marker-overlap");
 	assert_finding("marker-overlap", "7 pages of surface and 1 of marker");
-	assert_fails(MARKED(.size = 9, .marker_offset = 8, .marker_bar = again), EINVAL,
+	assert_fails(IMPORT(.size = 9, .marker_offset = 8, .marker_bar = again), EINVAL,
 		     "marker-overlap");
 	assert_fails(MARKED(.size = 8, .marker_offset = 10), EINVAL, "unaligned");
 	assert_fails(MARKED(.size = 8, .marker_offset = BAR_SIZE), ERANGE, "range-exceeds-bar");
-	assert_fails(MARKED(.marker_bar = foreign), EINVAL, "invalid-argument");
+	assert_fails(IMPORT(.marker_bar = foreign), EINVAL, "invalid-argument");
 	assert_ok(MARKED(.size = 8, .marker_offset = 8));
-	assert_ok(MARKED(.marker_bar = registers));
+	assert_ok(IMPORT(.marker_bar = registers));
 
 	p2pdma_bar_close(again);
 	p2pdma_bar_close(registers);

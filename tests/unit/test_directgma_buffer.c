@@ -165,8 +165,7 @@ static void an_iommu_on_the_path_refuses_both_directions(void **state)
 
 static void a_marker_may_be_inside_a_page_of_another_bar(void **state)
 {
-	struct p2pdma_import_options options = { sizeof(options), P2PDMA_IMPORT_MARKER,
-						 .marker_offset = PAGE + 0xffc };
+	struct p2pdma_import_options options = { sizeof(options), .marker_offset = PAGE + 0xffc };
 	struct amd_rig rig = { { AMD_STRICT } };
 	struct p2pdma_buffer *import;
 	struct p2pdma_marker *marker;

@@ -134,11 +134,11 @@ static int card_reads(struct trial *trial)
 static int set_up_import(struct trial *trial)
 {
 	struct p2pdma_import_options range = { .struct_size = sizeof(range),
-					       .flags = P2PDMA_IMPORT_MARKER,
 					       .size = RATE_SIZE,
 					       .marker_offset = RATE_SIZE };
 	int result = p2pdma_bar_open(trial->peer, P2PDMA_SOFT_MEMORY_BAR, 0, &trial->bar);
 
+	range.marker_bar = trial->bar;
 	if (!result)
 		result = p2pdma_bar_import(trial->bar, trial->device, &range, &trial->import);
 	if (!result)
