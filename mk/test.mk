@@ -38,9 +38,9 @@ run-gpu:
 	@$(MAKE) $(PARALLEL) gpu-programs
 	@tests/run $(B) $(RESULTS)/gpu $(GPU_TESTS)
 
-# $(call run-tests,LEVELS,PACKAGES). One level at a time: they share $(B), and guests want the CPU.
+# $(call run-tests,LEVELS,MORE_PACKAGES). One at a time: they share $(B), and guests want the CPU.
 define run-tests
-	@scripts/need-packages $(2)
+	@scripts/need-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(2)
 	@rm -rf $(RESULTS)
 	+@for level in $(1); do $(MAKE) run-$$level || exit; done
 	@tests/summary $(RESULTS)
@@ -48,10 +48,12 @@ endef
 
 .PHONY: test test-unit test-plain test-asan test-tsan test-guest test-gpu
 test:
-	$(call run-tests,plain asan tsan guest gpu,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(GUEST_PACKAGES))
+	$(call run-tests,plain asan tsan guest gpu,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
 test-unit:
-	$(call run-tests,plain asan tsan,$(BUILD_PACKAGES) $(TEST_PACKAGES))
-test-plain test-asan test-tsan test-gpu: test-%:
-	$(call run-tests,$*,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+	$(call run-tests,plain asan tsan)
+test-plain test-asan test-tsan: test-%:
+	$(call run-tests,$*)
+test-gpu:
+	$(call run-tests,gpu,$(DEMO_PACKAGES))
 test-guest:
-	$(call run-tests,guest,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(GUEST_PACKAGES))
+	$(call run-tests,guest,$(GUEST_PACKAGES))
