@@ -107,6 +107,7 @@ int measure_marker_fenced(struct bench *bench, const char *name);
 int measure_ring(struct bench *bench, const char *name);
 int measure_ring_batch(struct bench *bench, const char *name);
 int measure_frame_default(struct bench *bench, const char *name);
+int measure_frame_late(struct bench *bench, const char *name);
 int measure_frame_spin(struct bench *bench, const char *name);
 int measure_frame_graph(struct bench *bench, const char *name);
 int measure_frame_resident(struct bench *bench, const char *name);

@@ -13,6 +13,7 @@
 
 #define SLOTS	      4
 #define MIN_GAP_NS    100000
+#define LATE_GAP_NS   1000000 /* longer than a default wait spins */
 #define GAP_RANGE_NS  200000
 #define GAP_STEP_NS   123607 /* the golden section, which spreads the gaps evenly */
 #define WORDS	      (DIGEST_BYTES / sizeof(uint32_t))
@@ -34,6 +35,7 @@ struct pipeline {
 	_Alignas(64) uint32_t frame[WORDS];
 	uint32_t sum;
 	volatile uint64_t *answer;
+	uint64_t min_gap_ns;
 	uint64_t idle_ns;
 };
 
@@ -48,7 +50,7 @@ static int launch(struct pipeline *job, CUfunction kernel, CUdeviceptr input)
 /* Makes the next frame, whose first word is its number, and waits until it is due. */
 static void await_gap(struct pipeline *job, uint64_t start)
 {
-	uint64_t gap = MIN_GAP_NS + (uint64_t)++job->frame[0] * GAP_STEP_NS % GAP_RANGE_NS;
+	uint64_t gap = job->min_gap_ns + (uint64_t)++job->frame[0] * GAP_STEP_NS % GAP_RANGE_NS;
 
 	job->sum++;
 	do
@@ -296,9 +298,10 @@ static int set_up(struct pipeline *job, uint64_t flags)
 			 "digest_resident");
 }
 
-static int measure(struct bench *bench, const char *name, uint64_t flags, struct contender library)
+static int measure(struct bench *bench, const char *name, uint64_t flags, uint64_t min_gap_ns,
+		   struct contender library)
 {
-	struct pipeline job = { .bench = bench };
+	struct pipeline job = { .bench = bench, .min_gap_ns = min_gap_ns };
 	const struct race race = {
 		.name = name,
 		.bytes = DIGEST_BYTES,
@@ -327,26 +330,32 @@ static int measure(struct bench *bench, const char *name, uint64_t flags, struct
 
 int measure_frame_default(struct bench *bench, const char *name)
 {
-	return measure(bench, name, 0,
+	return measure(bench, name, 0, MIN_GAP_NS,
+		       (struct contender){ LIBRARY_NAME, by_queue, .leave = finish_queue });
+}
+
+int measure_frame_late(struct bench *bench, const char *name)
+{
+	return measure(bench, name, 0, LATE_GAP_NS,
 		       (struct contender){ LIBRARY_NAME, by_queue, .leave = finish_queue });
 }
 
 int measure_frame_spin(struct bench *bench, const char *name)
 {
-	return measure(bench, name, P2PDMA_RING_SPIN,
+	return measure(bench, name, P2PDMA_RING_SPIN, MIN_GAP_NS,
 		       (struct contender){ LIBRARY_NAME, by_queue, .leave = finish_queue });
 }
 
 int measure_frame_graph(struct bench *bench, const char *name)
 {
 	return measure(
-		bench, name, 0,
+		bench, name, 0, MIN_GAP_NS,
 		(struct contender){ LIBRARY_NAME, by_device_code, start_graph, stop_device_code });
 }
 
 int measure_frame_resident(struct bench *bench, const char *name)
 {
-	return measure(bench, name, 0,
+	return measure(bench, name, 0, MIN_GAP_NS,
 		       (struct contender){ LIBRARY_NAME, by_device_code, start_resident,
 					   stop_device_code });
 }

@@ -46,7 +46,9 @@ static const struct speed_case {
 	  "64 ready frames taken and released at once" },
 	{ "frame_default", measure_frame_default, REAL_CUDA,
 	  "from a frame to its result, through a queue" },
-	{ "frame_spin", measure_frame_spin, REAL_CUDA, "the same with P2PDMA_RING_SPIN" },
+	{ "frame_late", measure_frame_late, REAL_CUDA,
+	  "the same for a frame that takes 1 ms to come" },
+	{ "frame_spin", measure_frame_spin, REAL_CUDA, "frame_default with P2PDMA_RING_SPIN" },
 	{ "frame_graph", measure_frame_graph, REAL_CUDA, "the same in a graph that loops" },
 	{ "frame_resident", measure_frame_resident, REAL_CUDA, "the same in a resident kernel" },
 	{ "beside_wait", measure_beside_wait, REAL_CUDA,
@@ -259,8 +261,8 @@ const struct command speed_command = {
 	"show which targets are met. A missed target does not change the exit status. Without a\n"
 	"CASE, all run: write, read, window_write, window_read, pageable_write, pageable_read,\n"
 	"wrapped_write, sparse, sparse_checked, gather, marker, marker_resident, marker_fenced,\n"
-	"ring, ring_batch, frame_default, frame_spin, frame_graph, frame_resident, beside_wait,\n"
-	"export, map_growth and check_growth.\n"
+	"ring, ring_batch, frame_default, frame_late, frame_spin, frame_graph, frame_resident,\n"
+	"beside_wait, export, map_growth and check_growth.\n"
 	"\n"
 	"  --device NAME    the memory to measure (default: the first GPU, else the host's)\n"
 	"  --max-size SIZE  leave out what is larger\n"
