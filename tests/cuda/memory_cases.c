@@ -147,18 +147,24 @@ static void explains_memory_that_went_away(void **state)
 	assert_fails(p2pdma_buffer_export(buffer, &fd, &offset), EFAULT, "range-has-hole");
 }
 
+/* The descriptors are used up: a limit of 0 would also fail the poll() of the driver's thread. */
 static void explains_the_descriptor_limit(void **state)
 {
 	struct p2pdma_buffer *buffer = new_buffer(gpu, 4096);
-	struct rlimit before, none;
-	int fd, exported, shared;
+	int fillers[256], fd, exported, shared;
+	struct rlimit before, few;
+	size_t filled = 0;
 	uint64_t offset;
 
 	getrlimit(RLIMIT_NOFILE, &before);
-	none = (struct rlimit){ 0, before.rlim_max };
-	setrlimit(RLIMIT_NOFILE, &none);
+	few = (struct rlimit){ ARRAY_SIZE(fillers), before.rlim_max };
+	setrlimit(RLIMIT_NOFILE, &few);
+	while (filled < ARRAY_SIZE(fillers) && (fd = dup(STDOUT_FILENO)) >= 0)
+		fillers[filled++] = fd;
 	shared = p2pdma_buffer_share(buffer, &fd);
 	exported = p2pdma_buffer_export(buffer, &fd, &offset);
+	while (filled)
+		close(fillers[--filled]);
 	setrlimit(RLIMIT_NOFILE, &before);
 	assert_int_equal(shared, -EMFILE);
 	assert_fails(exported, EMFILE, "descriptor-limit");
