@@ -126,6 +126,10 @@ int p2p_cuda_check_copy(const struct p2p_work *work)
 
 	if (work->kind == P2P_WORK_PITCHED)
 		return 0;
+	if (work->kind == P2P_WORK_GATHER &&
+	    p2p_max(shape->from.buffer->info.size, shape->width) >= P2P_KERNEL_OFFSET_LIMIT)
+		return p2p_fail(ERANGE, P2P_OUT_OF_RANGE, shape->from.buffer->device->name,
+				"a gather reaches less than 256 TiB");
 	if (work->kind == P2P_WORK_COPY)
 		error = p2p_cuda_check_mapped(shape->from.buffer, shape->from.offset, shape->width,
 					      P2PDMA_ACCESS_READ);
@@ -139,10 +143,16 @@ int p2p_cuda_check_copy(const struct p2p_work *work)
 }
 
 /* The list travels in the launches' arguments, so nothing has to outlive the call. */
+static struct p2p_kernel_offset narrow(uint64_t offset)
+{
+	return (struct p2p_kernel_offset){ (uint16_t)offset, (uint16_t)(offset >> 16),
+					   (uint16_t)(offset >> 32) };
+}
+
 static int launch_pieces(struct p2p_cuda_queue *queue, const struct p2p_kernel_rows *ends,
 			 const struct p2pdma_extent *extents, size_t count)
 {
-	struct p2p_kernel_pieces list = { ends->guard, ends->to.start };
+	struct p2p_kernel_pieces list = { ends->guard, ends->to.start, ends->from.start };
 	void *arguments[] = { &list };
 	int error = 0;
 
@@ -153,8 +163,8 @@ static int launch_pieces(struct p2p_cuda_queue *queue, const struct p2p_kernel_r
 		for (unsigned int i = 0; i < pieces; i++) {
 			end += extents[i].size;
 			widest = p2p_max(widest, extents[i].size);
-			list.pieces[i].from = ends->from.start + extents[i].offset;
-			list.pieces[i].end = end;
+			list.pieces[i].start = narrow(extents[i].offset);
+			list.pieces[i].end = narrow(end);
 		}
 		threads = (unsigned int)p2p_max(threads_along(widest), 128);
 		error = p2p_cuda_call(

@@ -104,14 +104,19 @@ KERNEL void p2p_copy_rows(struct p2p_kernel_rows copy)
 				 copy.width);
 }
 
+INLINE uint64_t widen(struct p2p_kernel_offset offset)
+{
+	return (uint64_t)offset.high << 32 | (uint64_t)offset.middle << 16 | offset.low;
+}
+
 KERNEL void p2p_gather(struct p2p_kernel_pieces list)
 {
-	const uint64_t start = blockIdx.y ? list.pieces[blockIdx.y - 1].end : 0;
+	const uint64_t start = blockIdx.y ? widen(list.pieces[blockIdx.y - 1].end) : 0;
 
 	if (is_skipped(list.guard))
 		return;
-	copy_row(list.to + start, list.pieces[blockIdx.y].from,
-		 list.pieces[blockIdx.y].end - start);
+	copy_row(list.to + start, list.from + widen(list.pieces[blockIdx.y].start),
+		 widen(list.pieces[blockIdx.y].end) - start);
 }
 
 KERNEL void p2p_wait(struct p2p_kernel_step step)
@@ -126,12 +131,16 @@ KERNEL void p2p_wait(struct p2p_kernel_step step)
  */
 KERNEL void p2p_wait_briefly(struct p2p_kernel_step step)
 {
-	step.frame = 0;
-	step.is_last = false;
-	for (int slices = 0; slices < BRIEF_SLICES && !wait_a_slice(&step); slices++)
-		continue;
-	if (is_doomed(step.guard, step.number))
-		((volatile uint32_t *)step.word)[1] = 1;
+	const uint64_t start = read_clock();
+	uint32_t count = read_marker(&step);
+	bool is_late = false;
+
+	while (!is_doomed(step.guard, step.number)) {
+		if (is_late || poll_a_slice(&step, &count))
+			return;
+		is_late = read_clock() - start > BRIEF_NS;
+	}
+	((volatile uint32_t *)step.word)[1] = 1;
 }
 
 KERNEL void p2p_signal(struct p2p_kernel_step step)

@@ -31,16 +31,26 @@ struct p2p_kernel_rows {
 	uint64_t depth;
 };
 
+/* A launch costs more than a small piece, so offsets have 48 bits and more pieces fit into it. */
+struct p2p_kernel_offset {
+	uint16_t low;
+	uint16_t middle;
+	uint16_t high;
+};
+
+#define P2P_KERNEL_OFFSET_LIMIT (UINT64_C(1) << 48)
+
 /* As many as fit the 4 KiB of a kernel's arguments. */
-#define P2P_KERNEL_PIECES 254
+#define P2P_KERNEL_PIECES 338
 
 /* For p2p_gather: the blocks of one y share a piece. */
 struct p2p_kernel_pieces {
 	struct p2p_kernel_guard guard;
 	uint64_t to;
+	uint64_t from;
 	struct {
-		uint64_t from;
-		uint64_t end; /* in the destination; it starts where the last one ended */
+		struct p2p_kernel_offset start; /* after .from */
+		struct p2p_kernel_offset end;	/* after .to; it starts where the last one ended */
 	} pieces[P2P_KERNEL_PIECES];
 };
 

@@ -7,9 +7,10 @@
 
 #define INLINE static __device__ __forceinline__
 
-/* Polls of a marker between two looks at the host's order: about 200 us. */
-#define SLICE	     512
-#define BRIEF_SLICES 2
+/* Polls of a marker between two looks at the host's order: about 80 us. */
+#define SLICE 512
+/* A brief wait begins no slice after this long. */
+#define BRIEF_NS 350000
 
 #ifdef __CUDACC__
 #define ROLLED _Pragma("unroll 1")
@@ -111,25 +112,37 @@ INLINE void obey_order(const struct p2p_kernel_step *step)
 		doom(step, order > step->number ? order : step->number);
 }
 
+INLINE uint32_t read_marker(const struct p2p_kernel_step *step)
+{
+	return *(volatile uint32_t *)step->word;
+}
+
+/* Polls on from the marker's value in @count. False, after a look at the order, if it is unmet. */
+INLINE bool poll_a_slice(const struct p2p_kernel_step *step, uint32_t *count)
+{
+	ROLLED
+	for (int polls = 0; (int32_t)(*count - step->value) < 0; polls++) {
+		if (polls == SLICE) {
+			obey_order(step);
+			return false;
+		}
+		*count = read_marker(step);
+	}
+	return true;
+}
+
 /* False if the wait has to go on. */
 INLINE bool wait_a_slice(const struct p2p_kernel_step *step)
 {
-	uint32_t count = step->value;
+	/* Read before the guard, so that the two loads overlap. */
+	uint32_t count = read_marker(step);
 
 	if (is_doomed(step->guard, step->number)) {
 		skip(step);
 		return true;
 	}
-	ROLLED
-	for (int polls = 0; step->word && polls < SLICE; polls++) {
-		count = *(volatile uint32_t *)step->word;
-		if ((int32_t)(count - step->value) >= 0)
-			break;
-	}
-	if ((int32_t)(count - step->value) < 0) {
-		obey_order(step);
+	if (!poll_a_slice(step, &count))
 		return false;
-	}
 	if (step->frame)
 		describe_frame(step, count);
 	pass(step);

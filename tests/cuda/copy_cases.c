@@ -226,6 +226,29 @@ static void gathers_fragments_at_any_alignment(void **state)
 	assert_mirrored(queue, to);
 }
 
+static void gathers_from_beyond_4_gib(void **state)
+{
+	const CUmemAccessDesc rights = { { CU_MEM_LOCATION_TYPE_DEVICE, 0 },
+					 CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+	const uint64_t far = (UINT64_C(5) << 30) + GPU_PAGE, size = far + GPU_PAGE;
+	const struct p2pdma_extent extents[] = { { far + 70004, 4 }, { far + 70000, 4 } };
+	struct p2pdma_buffer *from, *to = new_buffer(gpu, 8);
+	struct p2pdma_queue *queue = new_queue();
+	CUdeviceptr start = 0;
+
+	raw(cuMemAddressReserve, &start, size, 0, 0, 0);
+	raw(cuMemMap, start + far, GPU_PAGE, 0, new_sparse(1, 0)->handles[0], 0);
+	raw(cuMemSetAccess, start + far, GPU_PAGE, &rights, 1);
+	assert_ok(p2pdma_cuda_wrap_sparse(gpu, (void *)(uintptr_t)start, size, &from));
+	assert_ok(p2pdma_buffer_write(from, far + 70000, "awayfar ", 8));
+	assert_ok(p2pdma_queue_gather(queue, to, 0, from, extents, ARRAY_SIZE(extents)));
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+	assert_holds(to, 0, "far away", 8);
+	p2pdma_buffer_close(from);
+	raw(cuMemUnmap, start + far, GPU_PAGE);
+	raw(cuMemAddressFree, start, size);
+}
+
 /* Every pair of GPU memory, host memory and a card's, queued behind a wait that must not block. */
 static void copies_between_every_kind_of_buffer(void **state)
 {
@@ -273,6 +296,7 @@ int run_copy_cases(void)
 		cuda_test(every_rectangle_of_every_pattern_of_holes),
 		cuda_test(every_call_on_a_sparse_buffer_minds_holes),
 		cuda_test(gathers_fragments_at_any_alignment),
+		cuda_test(gathers_from_beyond_4_gib),
 		cuda_test(copies_between_every_kind_of_buffer),
 	};
 

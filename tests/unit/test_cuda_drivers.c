@@ -5,6 +5,7 @@
 
 #include <p2pdma/doctor.h>
 
+#include "backends/cuda/kernels.h"
 #include "tests/cuda/fixture.h"
 #include "tests/support/scenario.h"
 #include "tests/support/tool.h"
@@ -272,7 +273,7 @@ static void a_gather_that_fails_half_way_stays_queued_and_halts(void **state)
 	struct p2pdma_buffer *from = new_buffer(gpu, KIB), *to = new_buffer(gpu, KIB);
 	struct p2pdma_queue *queue = new_exposed_queue();
 	struct p2pdma_marker *gate = new_marker(gpu);
-	struct p2pdma_extent extents[300];
+	struct p2pdma_extent extents[P2P_KERNEL_PIECES + 1];
 	unsigned int half_issued = 0;
 	const char *struck = "";
 
