@@ -119,36 +119,47 @@ bool p2p_cuda_driver_copies(const struct p2p_work *work)
 	       (is_in_gpu(work->shape.to.buffer) || is_in_gpu(work->shape.from.buffer));
 }
 
+static int check_extents(const struct p2p_work *work)
+{
+	struct p2pdma_buffer *from = work->shape.from.buffer;
+	int error = 0;
+
+	if (p2p_max(from->info.size, work->shape.width) >= P2P_KERNEL_OFFSET_LIMIT)
+		return p2p_fail(ERANGE, P2P_OUT_OF_RANGE, from->device->name,
+				"a gather reaches less than 256 TiB");
+	if (!p2p_cuda_is_sparse(from))
+		return 0;
+	for (size_t i = 0; !error && i < work->extent_count; i++)
+		error = p2p_cuda_check_mapped(from, work->extents[i].offset, work->extents[i].size,
+					      P2PDMA_ACCESS_READ);
+	return error;
+}
+
 int p2p_cuda_check_copy(const struct p2p_work *work)
 {
 	const struct p2pdma_pitched_copy *shape = &work->shape;
-	int error = 0;
+	int error;
 
 	if (work->kind == P2P_WORK_PITCHED)
 		return 0;
-	if (work->kind == P2P_WORK_GATHER &&
-	    p2p_max(shape->from.buffer->info.size, shape->width) >= P2P_KERNEL_OFFSET_LIMIT)
-		return p2p_fail(ERANGE, P2P_OUT_OF_RANGE, shape->from.buffer->device->name,
-				"a gather reaches less than 256 TiB");
-	if (work->kind == P2P_WORK_COPY)
+	if (work->kind == P2P_WORK_GATHER)
+		error = check_extents(work);
+	else
 		error = p2p_cuda_check_mapped(shape->from.buffer, shape->from.offset, shape->width,
 					      P2PDMA_ACCESS_READ);
-	for (size_t i = 0; !error && i < work->extent_count; i++)
-		error = p2p_cuda_check_mapped(shape->from.buffer, work->extents[i].offset,
-					      work->extents[i].size, P2PDMA_ACCESS_READ);
 	if (error)
 		return error;
 	return p2p_cuda_check_mapped(shape->to.buffer, shape->to.offset, shape->width,
 				     P2PDMA_ACCESS_WRITE);
 }
 
-/* The list travels in the launches' arguments, so nothing has to outlive the call. */
 static struct p2p_kernel_offset narrow(uint64_t offset)
 {
 	return (struct p2p_kernel_offset){ (uint16_t)offset, (uint16_t)(offset >> 16),
 					   (uint16_t)(offset >> 32) };
 }
 
+/* The list travels in the launches' arguments, so nothing has to outlive the call. */
 static int launch_pieces(struct p2p_cuda_queue *queue, const struct p2p_kernel_rows *ends,
 			 const struct p2pdma_extent *extents, size_t count)
 {

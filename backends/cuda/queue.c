@@ -21,6 +21,14 @@ static int check_stream(struct p2p_cuda_gpu *gpu, CUstream stream)
 	return -EXDEV;
 }
 
+static void destroy_events(const struct p2p_cuda_queue *queue)
+{
+	if (queue->event)
+		queue->gpu->cuda->cuEventDestroy_v2(queue->event);
+	if (queue->tail)
+		queue->gpu->cuda->cuEventDestroy_v2(queue->tail);
+}
+
 static int prepare(struct p2p_cuda_queue *queue)
 {
 	struct p2p_cuda_gpu *gpu = queue->gpu;
@@ -38,10 +46,13 @@ static int prepare(struct p2p_cuda_queue *queue)
 	queue->public->follows_copies = !queue->stream || !(flags & CU_STREAM_NON_BLOCKING);
 	if (!queue->stream)
 		queue->stream = queue->lane->stream;
-	if (queue->stream == CU_STREAM_PER_THREAD)
+	error = p2p_cuda_call(gpu, cuEventCreate, &queue->event, CU_EVENT_DISABLE_TIMING);
+	if (!error && queue->stream == CU_STREAM_PER_THREAD)
 		error = p2p_cuda_call(gpu, cuEventCreate, &queue->tail, CU_EVENT_DISABLE_TIMING);
-	if (error)
+	if (error) {
+		destroy_events(queue);
 		p2p_cuda_lane_return(gpu, queue->lane);
+	}
 	return error;
 }
 
@@ -87,10 +98,7 @@ static void queue_close(struct p2pdma_queue *public)
 		queue->lane->guard_is_stale = true;
 	p2p_cuda_lane_return(gpu, queue->lane);
 	if (!p2p_cuda_enter(gpu)) {
-		if (queue->tail)
-			gpu->cuda->cuEventDestroy_v2(queue->tail);
-		if (queue->all_work)
-			gpu->cuda->cuEventDestroy_v2(queue->all_work);
+		destroy_events(queue);
 		p2p_cuda_release_retired(gpu, P2P_CUDA_GLANCE_MS);
 		p2p_cuda_leave(gpu, 0);
 	}
@@ -150,17 +158,21 @@ static int check_memory(const struct p2p_cuda_queue *queue, const struct p2p_wor
 /* The driver does not order the library's streams behind the caller's copies, so this does. */
 static int follow_copies(struct p2p_cuda_queue *queue, const struct p2p_work *work)
 {
-	int error;
+	struct p2p_cuda_follower follower = { queue->stream, queue->event,
+					      .stays_on_gpu = p2p_work_is_copy(work) };
+	int result;
 
 	if (work->kind == P2P_WORK_WAIT || queue->stream != queue->lane->stream)
 		return 0;
 	pthread_rwlock_wrlock(&queue->submission);
-	error = p2p_cuda_settle_stream(queue->gpu, queue->stream, atomic_load(&queue->waits));
-	if (error > 0)
+	follower.waits = atomic_load(&queue->waits);
+	result = p2p_cuda_settle_stream(queue->gpu, &follower);
+	/* A copy ends only after the event, and until then it keeps the host back by itself. */
+	if (result > 0 && !follower.stays_on_gpu)
 		queue->follows_event = true;
 	pthread_rwlock_unlock(&queue->submission);
-	if (error < 0)
-		return error;
+	if (result < 0)
+		return result;
 	return 0;
 }
 
@@ -229,14 +241,11 @@ static int follow_context(struct p2p_cuda_queue *queue)
 
 	if (!error && !gpu->cuda->cuCtxRecordEvent)
 		return p2p_cuda_check(gpu, "cuCtxSynchronize", gpu->cuda->cuCtxSynchronize());
-	if (!error && !queue->all_work)
-		error = p2p_cuda_call(gpu, cuEventCreate, &queue->all_work,
-				      CU_EVENT_DISABLE_TIMING);
 	if (!error)
-		error = p2p_cuda_call(gpu, cuCtxRecordEvent, gpu->context, queue->all_work);
+		error = p2p_cuda_call(gpu, cuCtxRecordEvent, gpu->context, queue->event);
 	if (error)
 		return error;
-	return p2p_cuda_call(gpu, cuStreamWaitEvent, queue->stream, queue->all_work, 0);
+	return p2p_cuda_call(gpu, cuStreamWaitEvent, queue->stream, queue->event, 0);
 }
 
 /*

@@ -214,8 +214,8 @@ static bool is_idle(const struct p2p_cuda_gpu *gpu, CUstream stream)
 	return !is_capturing(gpu, stream) && !gpu->cuda->cuStreamQuery(stream);
 }
 
-/* Call before any use of the per-thread stream, with the lock held. Seats are taken in order. */
-static void take_seat(struct p2p_cuda_gpu *gpu)
+/* Call before any use of the per-thread stream, with the lock held. False if no seat was left. */
+static bool take_seat(struct p2p_cuda_gpu *gpu)
 {
 	for (size_t i = 0; i < gpu->settling.seat_count; i++) {
 		struct p2p_cuda_seat *seat = &gpu->settling.seats[i];
@@ -225,15 +225,24 @@ static void take_seat(struct p2p_cuda_gpu *gpu)
 			*seat = (struct p2p_cuda_seat){ .thread = pthread_self() };
 		}
 		if (pthread_equal(seat->thread, pthread_self()))
-			return;
+			return true;
 	}
+	return false;
+}
+
+static bool find_seat(struct p2p_cuda_gpu *gpu)
+{
+	bool seated;
+
+	pthread_mutex_lock(&lock);
+	seated = take_seat(gpu);
+	pthread_mutex_unlock(&lock);
+	return seated;
 }
 
 static bool is_own_stream_captured(struct p2p_cuda_gpu *gpu)
 {
-	pthread_mutex_lock(&lock);
-	take_seat(gpu);
-	pthread_mutex_unlock(&lock);
+	find_seat(gpu);
 	return is_capturing(gpu, CU_STREAM_PER_THREAD);
 }
 
@@ -414,40 +423,48 @@ int p2p_cuda_settle(struct p2pdma_device *device)
 	return p2p_cuda_leave(gpu, error);
 }
 
-static int follow_on_gpu(struct p2p_cuda_gpu *gpu, CUstream stream)
+static int follow_on_gpu(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
 {
-	CUevent event;
 	int error;
 
-	if (is_idle(gpu, CU_STREAM_LEGACY) || is_own_stream_captured(gpu))
+	if (is_own_stream_captured(gpu))
 		return 0;
-	error = record(gpu, CU_STREAM_PER_THREAD, &event);
-	if (error)
-		return error;
-	error = p2p_cuda_call(gpu, cuStreamWaitEvent, stream, event, 0);
-	gpu->cuda->cuEventDestroy_v2(event);
+	error = p2p_cuda_call(gpu, cuEventRecord, follower->event, CU_STREAM_PER_THREAD);
+	if (!error)
+		error = p2p_cuda_call(gpu, cuStreamWaitEvent, follower->stream, follower->event, 0);
 	if (error)
 		return error;
 	return 1;
 }
 
-int p2p_cuda_settle_stream(struct p2p_cuda_gpu *gpu, CUstream stream, bool stream_waits)
+static int follow(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
 {
-	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-	int error;
+	unsigned int waiters = count_waiters(gpu);
 
-	if (!atomic_load_explicit(&gpu->settling.exposed, memory_order_relaxed) ||
-	    is_capturing(gpu, stream))
-		return 0;
-	gpu->cuda->cuThreadExchangeStreamCaptureMode(&mode);
 	/*
 	 * Another waiter may depend on the new work. Only a host wait can time out, so the host
 	 * waits then.
 	 */
-	if (count_waiters(gpu) > stream_waits)
-		error = settle(gpu);
-	else
-		error = follow_on_gpu(gpu, stream);
+	if (waiters > follower->waits)
+		return settle(gpu);
+	/* An event takes a third of the time of asking whether it is needed. */
+	if (follower->stays_on_gpu && !waiters && find_seat(gpu))
+		return follow_on_gpu(gpu, follower);
+	if (is_idle(gpu, CU_STREAM_LEGACY))
+		return 0;
+	return follow_on_gpu(gpu, follower);
+}
+
+int p2p_cuda_settle_stream(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
+{
+	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+	int result;
+
+	if (!atomic_load_explicit(&gpu->settling.exposed, memory_order_relaxed) ||
+	    is_capturing(gpu, follower->stream))
+		return 0;
 	gpu->cuda->cuThreadExchangeStreamCaptureMode(&mode);
-	return error;
+	result = follow(gpu, follower);
+	gpu->cuda->cuThreadExchangeStreamCaptureMode(&mode);
+	return result;
 }

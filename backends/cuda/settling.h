@@ -43,13 +43,19 @@ void p2p_cuda_conceal(struct p2p_cuda_gpu *gpu, atomic_bool *exposed);
 
 int p2p_cuda_settle(struct p2pdma_device *device);
 
+/* One of the library's own streams, and what is about to go into it. */
+struct p2p_cuda_follower {
+	CUstream stream;
+	CUevent event;	   /* free to be recorded */
+	bool waits;	   /* the stream's queue is among the context's .waiting_queues */
+	bool stays_on_gpu; /* the host would not do the work even if the stream were idle */
+};
+
 /*
- * Makes the next work in @stream, one of the library's own, follow the caller's "synchronous"
- * copies. Needs the context current. @stream_waits says that the stream's queue is among the
- * context's .waiting_queues. Gives 1 if a wait for an event went into the stream, else 0 or an
- * error.
+ * Makes the next work in the stream follow the caller's "synchronous" copies. Needs the context
+ * current. Gives 1 if a wait for the event went into the stream, else 0 or an error.
  */
-int p2p_cuda_settle_stream(struct p2p_cuda_gpu *gpu, CUstream stream, bool stream_waits);
+int p2p_cuda_settle_stream(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower);
 
 /*
  * Call just before a wait goes into an adopted @stream that is not being captured, with the context

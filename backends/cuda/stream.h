@@ -43,7 +43,7 @@ struct p2p_cuda_queue {
 	atomic_uint waits;	   /* in the stream, and not known to be met */
 	_Atomic uint64_t seat_until_ns;
 	struct p2p_pace finishes;
-	CUevent all_work; /* made by the first wait for the whole context */
+	CUevent event; /* by which the stream follows other streams */
 
 	/* Only for the per-thread stream, which no other thread can name. */
 	pthread_t owner;

@@ -158,6 +158,21 @@ static void a_queues_copy_follows_without_holding_the_host(void **state)
 	assert_holds(to, 0, the.bytes, SIZE);
 }
 
+/* The host stores a signal itself where it can, so it must see that the copy is still held up. */
+static void a_signal_stays_behind_a_copy_that_follows(void **state)
+{
+	struct p2pdma_buffer *to = new_buffer(gpu, SIZE);
+	struct p2pdma_marker *marker = new_marker(new_device("host"));
+	struct p2pdma_queue *queue = new_queue();
+
+	copy_behind_the_gate(CU_STREAM_PER_THREAD);
+	open_gate_soon();
+	assert_ok(p2pdma_queue_copy(queue, to, 0, the.frame, 0, SIZE));
+	assert_ok(p2pdma_queue_signal(queue, marker, 1));
+	assert_landed(p2pdma_marker_wait(marker, 1, PATIENCE_MS));
+	assert_holds(to, 0, the.bytes, SIZE);
+}
+
 /* The queue's own wait is the context's only one, however many handles the context has. */
 static void a_second_handle_does_not_hold_the_host(void **state)
 {
@@ -296,6 +311,7 @@ int run_settle_cases(void)
 		settle_test(an_engines_job_follows_the_copy),
 		settle_test(a_release_of_a_host_slot_follows_the_copy),
 		settle_test(a_queues_copy_follows_without_holding_the_host),
+		settle_test(a_signal_stays_behind_a_copy_that_follows),
 		settle_test(a_second_handle_does_not_hold_the_host),
 		settle_test(a_queues_signal_follows_beside_a_waiting_queue),
 		settle_test(a_queue_can_meet_a_wait_in_the_default_stream),
