@@ -45,6 +45,8 @@ struct p2p_kernel_step {
 	int64_t clock_offset;
 	struct p2pdma_frame_place place;
 	uint32_t tolerated;
+	uint16_t has_wake_word; /* see doze.h */
+	uint16_t is_met;	/* the host has seen the marker, so no cancel can come before it */
 };
 
 /* In the GPU's memory. */

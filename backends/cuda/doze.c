@@ -6,7 +6,7 @@
 /* A higher value can be reached by a marker that wraps, which a comparison of 64 bits misses. */
 #define HIGHEST_VALUE (UINT32_C(1) << 31)
 
-/* Guards every marker's .dozes and wake word. No other lock is taken under it. */
+/* Guards every marker's .listeners and wake word. No other lock is taken under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /*
@@ -18,37 +18,45 @@ static bool owns_wake_word(const struct p2p_work *wait)
 	return wait->marker->has_wake_word || wait->marker->buffer == wait->watch.frames;
 }
 
-/* Without a window, a wake would need a channel, and the doze may hold the last. */
+/* Without a window, a wake would need a channel, and a doze may hold the last. */
+bool p2p_cuda_can_wake(const struct p2p_work *wait)
+{
+	return owns_wake_word(wait) && atomic_load(&wait->marker->buffer->has_window);
+}
+
 bool p2p_cuda_can_doze(const struct p2p_cuda_gpu *gpu, const struct p2p_work *wait)
 {
-	return gpu->waits_on_64_bits && wait->value <= HIGHEST_VALUE && owns_wake_word(wait) &&
-	       atomic_load(&wait->marker->buffer->has_window);
+	return gpu->waits_on_64_bits && wait->value <= HIGHEST_VALUE;
 }
 
-static void set_wake_word(struct p2pdma_marker *marker, uint32_t value)
+static uint32_t *wake_word_of(const struct p2pdma_marker *marker)
 {
-	p2p_word_store((uint32_t *)(marker->buffer->window.address + marker->offset) + 1, value);
+	return (uint32_t *)(marker->buffer->window.address + marker->offset) + 1;
 }
 
-void p2p_cuda_doze_begin(struct p2pdma_marker *marker)
+void p2p_cuda_listen_begin(struct p2pdma_marker *marker)
 {
 	pthread_mutex_lock(&lock);
-	if (!marker->dozes++)
-		set_wake_word(marker, 0);
+	if (!marker->listeners++)
+		p2p_word_store(wake_word_of(marker), 0);
 	pthread_mutex_unlock(&lock);
 }
 
-void p2p_cuda_doze_end(struct p2pdma_marker *marker)
+void p2p_cuda_listen_end(struct p2pdma_marker *marker)
 {
 	pthread_mutex_lock(&lock);
-	marker->dozes--;
+	marker->listeners--;
 	pthread_mutex_unlock(&lock);
 }
 
-void p2p_cuda_doze_wake(struct p2pdma_marker *marker)
+void p2p_cuda_wake(struct p2pdma_marker *marker)
 {
 	pthread_mutex_lock(&lock);
-	if (marker->dozes)
-		set_wake_word(marker, 1);
+	if (marker->listeners) {
+		p2p_word_store(wake_word_of(marker), 1);
+		/* Read back, so that the word is there before a marker that is sent after the call.
+		 */
+		(void)*(volatile uint32_t *)wake_word_of(marker);
+	}
 	pthread_mutex_unlock(&lock);
 }

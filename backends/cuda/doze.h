@@ -7,7 +7,8 @@
  *
  * That holds once the marker has come or the wake word is set. A stream "dozes" in such a wait
  * before it runs the waiting kernel. Only the kernel decides how the wait ends, so a stream that is
- * woken for another's sake just spins.
+ * woken for another's sake just spins. That kernel reads both words at once too, and so learns at
+ * no cost whether a cancel came before the marker.
  *
  * A graph's WHILE node could give way too, but with driver 580 it can lose the context (Xid 13)
  * when a round ends at once while other kernels fence their writes to host memory.
@@ -18,13 +19,15 @@
 #include "backends/cuda/gpu.h"
 #include "core/queue/work.h"
 
+bool p2p_cuda_can_wake(const struct p2p_work *wait);
+/* For a wait that can be woken. */
 bool p2p_cuda_can_doze(const struct p2p_cuda_gpu *gpu, const struct p2p_work *wait);
 
-/* These bracket the time in which a stream may hold a doze on @marker. */
-void p2p_cuda_doze_begin(struct p2pdma_marker *marker);
-void p2p_cuda_doze_end(struct p2pdma_marker *marker);
+/* These bracket the time in which a stream may hold a wait that relies on @marker's wake word. */
+void p2p_cuda_listen_begin(struct p2pdma_marker *marker);
+void p2p_cuda_listen_end(struct p2pdma_marker *marker);
 
-/* Ends every doze on @marker, and all that begin before the last of those has ended. */
-void p2p_cuda_doze_wake(struct p2pdma_marker *marker);
+/* Wakes every such wait, and all that begin before the last of those has ended. */
+void p2p_cuda_wake(struct p2pdma_marker *marker);
 
 #endif

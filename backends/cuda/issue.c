@@ -35,6 +35,7 @@ enum {
 enum {
 	NO_WAIT,
 	SPINNING,
+	LISTENING, /* spinning, with the wake word */
 	DOZING
 };
 
@@ -66,6 +67,8 @@ static struct p2p_kernel_step step_of(const struct p2p_cuda_queue *queue,
 		.clock_offset = queue->gpu->shared->clock_offset,
 		.place = watch->place,
 		.tolerated = watch->tolerated,
+		.has_wake_word = work->notes[WAITS_AS] >= LISTENING,
+		.is_met = work->met,
 	};
 
 	if (work->kind != P2P_WORK_FENCE)
@@ -384,18 +387,20 @@ bool p2p_cuda_await_short_work(struct p2p_cuda_queue *queue)
 /* Spinning holds a multiprocessor, so a wait spins only on request, or if its stream must wait. */
 static void begin_wait(const struct p2p_cuda_queue *queue, struct p2p_work *work)
 {
-	if (!work->spin && p2p_cuda_can_doze(queue->gpu, work)) {
-		p2p_cuda_doze_begin(work->marker);
+	bool can_wake = p2p_cuda_can_wake(work);
+
+	if (!work->spin && can_wake && p2p_cuda_can_doze(queue->gpu, work))
 		work->notes[WAITS_AS] = DOZING;
-	} else if (work->spin || queue->public->exposed) {
-		work->notes[WAITS_AS] = SPINNING;
-	}
+	else if (work->spin || queue->public->exposed)
+		work->notes[WAITS_AS] = can_wake ? LISTENING : SPINNING;
+	if (work->notes[WAITS_AS] >= LISTENING)
+		p2p_cuda_listen_begin(work->marker);
 }
 
 static void end_wait(struct p2p_work *work)
 {
-	if (work->notes[WAITS_AS] == DOZING)
-		p2p_cuda_doze_end(work->marker);
+	if (work->notes[WAITS_AS] >= LISTENING)
+		p2p_cuda_listen_end(work->marker);
 	work->notes[WAITS_AS] = NO_WAIT;
 }
 
@@ -527,7 +532,7 @@ static void wake_waits(struct p2pdma_queue *queue)
 		if (work->state == P2P_WORK_DEFERRED)
 			break;
 		if (work->kind == P2P_WORK_WAIT)
-			p2p_cuda_doze_wake(work->marker);
+			p2p_cuda_wake(work->marker);
 	}
 }
 

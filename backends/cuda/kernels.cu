@@ -132,11 +132,11 @@ KERNEL void p2p_wait(struct p2p_kernel_step step)
 KERNEL void p2p_wait_briefly(struct p2p_kernel_step step)
 {
 	const uint64_t start = read_clock();
-	uint32_t count = read_marker(&step);
+	uint64_t seen = read_marker(&step);
 	bool is_late = false;
 
 	while (!is_doomed(step.guard, step.number)) {
-		if (is_late || poll_a_slice(&step, &count))
+		if (is_late || poll_a_slice(&step, &seen))
 			return;
 		is_late = read_clock() - start > BRIEF_NS;
 	}

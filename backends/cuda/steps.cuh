@@ -105,28 +105,31 @@ INLINE void obey_order(const struct p2p_kernel_step *step)
 {
 	uint64_t order = BOARD(step)->order;
 
-	/* The stream is in order, so all that came before this wait has ended. */
-	BOARD(step)->passed = (uint32_t)(step->number - 1);
-	BOARD(step)->waiting = (uint32_t)step->number;
 	if (order)
 		doom(step, order > step->number ? order : step->number);
 }
 
-INLINE uint32_t read_marker(const struct p2p_kernel_step *step)
+/* The marker, and in the high half something other than 0 if there may be an order. */
+INLINE uint64_t read_marker(const struct p2p_kernel_step *step)
 {
-	return *(volatile uint32_t *)step->word;
+	if (step->has_wake_word)
+		return *(volatile uint64_t *)step->word;
+	return (uint64_t)!step->is_met << 32 | *(volatile uint32_t *)step->word;
 }
 
-/* Polls on from the marker's value in @count. False, after a look at the order, if it is unmet. */
-INLINE bool poll_a_slice(const struct p2p_kernel_step *step, uint32_t *count)
+/* Polls on from what is in @seen. False, after a look at the order, if the marker is unmet. */
+INLINE bool poll_a_slice(const struct p2p_kernel_step *step, uint64_t *seen)
 {
 	ROLLED
-	for (int polls = 0; (int32_t)(*count - step->value) < 0; polls++) {
+	for (int polls = 0; (int32_t)((uint32_t)*seen - step->value) < 0; polls++) {
 		if (polls == SLICE) {
+			/* The stream is in order, so all that came before this wait has ended. */
+			BOARD(step)->passed = (uint32_t)(step->number - 1);
+			BOARD(step)->waiting = (uint32_t)step->number;
 			obey_order(step);
 			return false;
 		}
-		*count = read_marker(step);
+		*seen = read_marker(step);
 	}
 	return true;
 }
@@ -135,16 +138,22 @@ INLINE bool poll_a_slice(const struct p2p_kernel_step *step, uint32_t *count)
 INLINE bool wait_a_slice(const struct p2p_kernel_step *step)
 {
 	/* Read before the guard, so that the two loads overlap. */
-	uint32_t count = read_marker(step);
+	uint64_t seen = read_marker(step);
+	bool is_ended = is_doomed(step->guard, step->number);
 
-	if (is_doomed(step->guard, step->number)) {
+	if (!is_ended && !poll_a_slice(step, &seen))
+		return false;
+	/* The marker may have come after a cancel. */
+	if (!is_ended && seen >> 32) {
+		obey_order(step);
+		is_ended = is_doomed(step->guard, step->number);
+	}
+	if (is_ended) {
 		skip(step);
 		return true;
 	}
-	if (!poll_a_slice(step, &count))
-		return false;
 	if (step->frame)
-		describe_frame(step, count);
+		describe_frame(step, (uint32_t)seen);
 	pass(step);
 	return true;
 }

@@ -31,7 +31,7 @@ struct p2pdma_marker {
 
 	/* The next word is the library's, and the two are aligned for a GPU's 64-bit wait. */
 	bool has_wake_word;
-	unsigned int dozes; /* such waits; the back end guards the count */
+	unsigned int listeners; /* waits that rely on it; the back end guards the count */
 
 	enum p2p_announcement announces;
 	/* Set while it is listed as polled by kernels that cannot flush: see unflushed.h. */

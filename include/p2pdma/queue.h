@@ -110,8 +110,8 @@ struct p2pdma_queue_progress {
 int p2pdma_queue_get_progress(struct p2pdma_queue *queue, struct p2pdma_queue_progress *progress);
 
 /**
- * End the queue's first unmet wait, if it has one. Any thread may call this at any time. A GPU sees
- * the cancel a moment later; if the marker comes first, the work in the stream still runs, although
+ * End the queue's first unmet wait, if it has one. Any thread may call this at any time. If the
+ * marker comes during the call, work in a GPU's stream may still run, although
  * p2pdma_queue_finish() gives -ECANCELED.
  */
 int p2pdma_queue_cancel(struct p2pdma_queue *queue);

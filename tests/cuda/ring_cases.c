@@ -144,6 +144,50 @@ static void the_callers_work_can_see_that_a_wait_was_ended(void **state)
 	assert_marker(marker, 0);
 }
 
+/* The moments fall before, in and after the spin with which a doze begins. */
+static void meet_and_end_waits(struct p2pdma_marker *marker, uint32_t sent)
+{
+	struct p2pdma_queue *queue = new_exposed_queue();
+	struct p2pdma_marker *done = new_marker(gpu);
+	uint32_t answered = 0;
+	uint64_t seed = 5;
+
+	assert_ok(p2pdma_marker_signal(marker, sent / 2));
+	assert_ok(p2pdma_marker_signal(marker, sent));
+	for (int round = 0; round < (fake ? 60 : 900); round++) {
+		bool cancels = round % 3 != 0, comes = round % 3 != 1;
+		uint64_t moment_ns = p2p_now_ns() + next_random(&seed) % 700000;
+
+		assert_ok(p2pdma_queue_wait(queue, marker, sent + 1));
+		assert_ok(p2pdma_queue_signal(queue, done, answered + 1));
+		while (p2p_now_ns() < moment_ns)
+			continue;
+		if (cancels)
+			assert_ok(p2pdma_queue_cancel(queue));
+		if (comes)
+			assert_ok(p2pdma_marker_signal(marker, ++sent));
+
+		assert_int_equal(p2pdma_queue_finish(queue, PATIENCE_MS), cancels ? -ECANCELED : 0);
+		answered += !cancels;
+		assert_marker(marker, sent);
+		assert_marker(done, answered);
+	}
+}
+
+/* A doze, a spin beside a wake word, and a spin without one. */
+static void nothing_runs_behind_a_cancel_though_the_marker_comes(void **state)
+{
+	struct p2pdma_buffer *buffer = new_buffer(gpu, 8);
+	struct p2pdma_marker *placed;
+
+	meet_and_end_waits(new_marker(gpu), 0);
+	meet_and_end_waits(new_marker(gpu), 0x90000000);
+	assert_ok(p2pdma_buffer_write(buffer, 0, &(uint64_t){ 0 }, 8));
+	assert_ok(p2pdma_marker_open_at(buffer, 4, &placed));
+	meet_and_end_waits(placed, 0);
+	p2pdma_marker_close(placed);
+}
+
 static void a_doorbell_of_the_cpu_rings_only_behind_a_met_wait(void **state)
 {
 	struct p2pdma_import_options range = { sizeof(range), .size = 4 };
@@ -306,6 +350,7 @@ int run_ring_cases(void)
 		cuda_test(a_card_that_starts_its_count_again_ends_the_wait),
 		cuda_test(the_owners_wait_does_not_undo_a_cancel_in_an_attached_ring),
 		cuda_test(the_callers_work_can_see_that_a_wait_was_ended),
+		cuda_test(nothing_runs_behind_a_cancel_though_the_marker_comes),
 		cuda_test(a_doorbell_of_the_cpu_rings_only_behind_a_met_wait),
 		cuda_test(a_wait_gives_way_to_a_call_that_needs_an_idle_gpu),
 		cuda_test(a_wait_can_be_ended_while_it_gives_way),
