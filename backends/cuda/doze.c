@@ -54,8 +54,7 @@ void p2p_cuda_wake(struct p2pdma_marker *marker)
 	pthread_mutex_lock(&lock);
 	if (marker->listeners) {
 		p2p_word_store(wake_word_of(marker), 1);
-		/* Read back, so that the word is there before a marker that is sent after the call.
-		 */
+		/* The read makes the word land before any marker that is sent afterwards. */
 		(void)*(volatile uint32_t *)wake_word_of(marker);
 	}
 	pthread_mutex_unlock(&lock);

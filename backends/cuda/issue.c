@@ -526,13 +526,16 @@ enum p2p_work_state p2p_cuda_progress(struct p2pdma_queue *public, struct p2p_wo
  */
 static void wake_waits(struct p2pdma_queue *queue)
 {
+	struct p2pdma_marker *woken = NULL;
 	const struct p2p_work *work;
 
 	TAILQ_FOREACH(work, &queue->pending, link) {
 		if (work->state == P2P_WORK_DEFERRED)
 			break;
-		if (work->kind == P2P_WORK_WAIT)
-			p2p_cuda_wake(work->marker);
+		if (work->kind != P2P_WORK_WAIT || work->marker == woken)
+			continue;
+		woken = work->marker;
+		p2p_cuda_wake(woken);
 	}
 }
 
