@@ -46,7 +46,7 @@ struct p2p_kernel_step {
 	struct p2pdma_frame_place place;
 	uint32_t tolerated;
 	uint16_t has_wake_word; /* see doze.h */
-	uint16_t is_met;	/* the host has seen the marker, so no cancel can come before it */
+	uint16_t is_met;	/* the marker, or a release's frame, is known to have come */
 };
 
 /* In the GPU's memory. */

@@ -68,7 +68,7 @@ static struct p2p_kernel_step step_of(const struct p2p_cuda_queue *queue,
 		.place = watch->place,
 		.tolerated = watch->tolerated,
 		.has_wake_word = work->notes[WAITS_AS] >= LISTENING,
-		.is_met = work->met,
+		.is_met = work->met || watch->has_come,
 	};
 
 	if (work->kind != P2P_WORK_FENCE)

@@ -140,11 +140,13 @@ INLINE bool wait_a_slice(const struct p2p_kernel_step *step)
 	/* Read before the guard, so that the two loads overlap. */
 	uint64_t seen = read_marker(step);
 	bool is_ended = is_doomed(step->guard, step->number);
+	bool is_unmet = !is_ended && !poll_a_slice(step, &seen);
 
-	if (!is_ended && !poll_a_slice(step, &seen))
+	/* Nothing would end a wait that the host has seen met, should its marker go back. */
+	if (is_unmet && !step->is_met)
 		return false;
 	/* The marker may have come after a cancel. */
-	if (!is_ended && seen >> 32) {
+	if (is_unmet || (!is_ended && seen >> 32)) {
 		obey_order(step);
 		is_ended = is_doomed(step->guard, step->number);
 	}
@@ -169,8 +171,9 @@ INLINE void signal_word(const struct p2p_kernel_step *step)
 	}
 	if (step->count) {
 		uint32_t count = *(volatile uint32_t *)step->count;
+		bool has_come = step->is_met || (int32_t)(count - step->place.ready) >= 0;
 
-		if (p2pdma_frame_is_lapped(&step->place, count))
+		if (has_come && p2pdma_frame_is_lapped(&step->place, count))
 			goes_on =
 				give_verdict(step, P2PDMA_FRAME_OVERRUN, count - step->place.ready);
 	}

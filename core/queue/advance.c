@@ -67,7 +67,7 @@ static int release_on_host(struct p2p_work *work)
 	ret = p2p_marker_load(watch->count, &count);
 	if (ret)
 		return ret;
-	if (!p2pdma_frame_is_lapped(&watch->place, count))
+	if (!p2p_watch_is_lapped(watch, count))
 		return P2P_WORK_PASSED;
 	return conclude(work, P2PDMA_FRAME_OVERRUN, count - watch->place.ready);
 }

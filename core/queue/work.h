@@ -36,6 +36,7 @@ struct p2p_watch {
 	struct p2pdma_marker *count; /* the card marker; NULL where there is nothing to judge */
 	struct p2pdma_frame_place place;
 	uint32_t tolerated; /* a bit for each status that does not halt the queue */
+	bool has_come;	    /* for a release: the frame has come by the time that it is judged */
 
 	/* For a wait: the frame's record, if the ring has any, and where its description goes. */
 	struct p2pdma_buffer *records;
@@ -157,6 +158,12 @@ static inline bool p2p_work_releases(const struct p2p_work *work)
 }
 
 /* Does @status of a watched frame stop the queue? */
+static inline bool p2p_watch_is_lapped(const struct p2p_watch *watch, uint32_t count)
+{
+	return (watch->has_come || p2p_reached(count, watch->place.ready)) &&
+	       p2pdma_frame_is_lapped(&watch->place, count);
+}
+
 static inline bool p2p_watch_halts(const struct p2p_watch *watch, uint32_t status)
 {
 	return status != P2PDMA_FRAME_GOOD && !(watch->tolerated & 1u << status);

@@ -12,6 +12,7 @@ static int describe(struct p2pdma_ring *ring, struct p2p_entry *entry, struct p2
 	struct p2pdma_frame_place place = p2p_ring_place(ring, entry->place.number);
 	bool ended = entry->arrival && p2p_receipt_poll(entry->arrival) &&
 		     entry->arrival->verdict.status == P2PDMA_FRAME_NONE;
+	bool has_come = p2p_ledger_has_come(entry, NULL);
 	uint32_t count = place.ready;
 	int ret = 0;
 
@@ -20,7 +21,7 @@ static int describe(struct p2pdma_ring *ring, struct p2p_entry *entry, struct p2
 		return 0;
 	if (place.lap || entry->arrival)
 		ret = p2p_ring_read_count(ring, place.ready, &count);
-	if (ret || !p2p_reached(count, place.ready))
+	if (ret || !(has_come || p2p_reached(count, place.ready)))
 		return ret;
 	place.skipped = entry->place.skipped;
 	if (entry->arrival)

@@ -91,17 +91,25 @@ static bool is_passed(const struct p2p_entry *entry)
 	return !entry->arrival || p2p_receipt_poll(entry->arrival);
 }
 
+bool p2p_ledger_shares_lap(const struct p2pdma_ring *ring, const struct p2p_entry *entry,
+			   uint32_t count)
+{
+	struct p2pdma_frame_place place = p2p_ring_place(ring, entry->place.number);
+
+	/* A card that starts its count again may write any slot. */
+	if (!p2p_reached(count, entry->judged))
+		return true;
+	return p2p_reached(count, place.ready) && p2pdma_frame_is_lapped(&place, count);
+}
+
 /* A fence judges the oldest frame of a release, and its verdict says how far the card had come. */
 static bool was_lapped(struct p2pdma_ring *ring, const struct p2p_entry *entry,
 		       const struct p2p_verdict *verdict)
 {
-	struct p2pdma_frame_place place;
-
 	if (verdict->status != P2PDMA_FRAME_OVERRUN)
 		return false;
 	atomic_store(&ring->runs_free, true);
-	place = p2p_ring_place(ring, entry->place.number);
-	return p2pdma_frame_is_lapped(&place, entry->judged + verdict->amount);
+	return p2p_ledger_shares_lap(ring, entry, entry->judged + verdict->amount);
 }
 
 static enum outcome outcome_of(struct p2pdma_ring *ring, const struct p2p_entry *entry)
@@ -334,6 +342,11 @@ static bool is_ahead_in(const struct p2pdma_queue *queue, struct p2p_receipt *re
 	return receipt->queue == queue;
 }
 
+bool p2p_ledger_has_come(const struct p2p_entry *entry, const struct p2pdma_queue *queue)
+{
+	return !entry->arrival || is_ahead_in(queue, entry->arrival);
+}
+
 /* Will every use of @entry have passed by the end of @queue's release with @fences? */
 static bool is_covered(const struct p2p_entry *entry, const struct p2pdma_queue *queue,
 		       const struct p2p_receipt *fences)
@@ -344,7 +357,7 @@ static bool is_covered(const struct p2p_entry *entry, const struct p2pdma_queue 
 	for (struct p2p_receipt *fence = entry->fences; fence; fence = fence->next)
 		if (!is_ahead_in(queue, fence))
 			return false;
-	return !entry->arrival || is_ahead_in(queue, entry->arrival);
+	return p2p_ledger_has_come(entry, queue);
 }
 
 /* Even a free-running card starts playout only once the first frame is returned. */

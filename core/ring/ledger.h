@@ -25,6 +25,13 @@ int p2p_ledger_sweep(struct p2pdma_ring *ring);
 /* The furthest frame that the return marker can have reached. */
 uint64_t p2p_ledger_furthest_return(const struct p2pdma_ring *ring);
 
+/* Has the frame come, or will it before anything that is now put into @queue, which may be NULL? */
+bool p2p_ledger_has_come(const struct p2p_entry *entry, const struct p2pdma_queue *queue);
+
+/* The card marker's @count showed that the oldest frame of a release was lapped. Was @entry too? */
+bool p2p_ledger_shares_lap(const struct p2pdma_ring *ring, const struct p2p_entry *entry,
+			   uint32_t count);
+
 /* May the host have to write the return marker once some queue has got further? */
 bool p2p_ledger_awaits_queues(struct p2pdma_ring *ring);
 

@@ -12,7 +12,8 @@ struct release {
 	struct p2pdma_queue *queue;
 	const struct p2pdma_slot *const *slots;
 	size_t count;
-	struct p2p_watch watch; /* of the oldest frame, which the card overruns first */
+	const struct p2p_entry *oldest; /* which the card overruns first */
+	struct p2p_watch watch;		/* of that frame, for the host or .queue */
 	/* Never queued: they only name the other queues that use a slot. */
 	struct p2p_receipt *others;
 	struct p2p_receipt *fences;
@@ -60,7 +61,9 @@ static int begin(struct p2pdma_ring *ring, struct release *release)
 		if (!oldest || entry->place.number < oldest->place.number)
 			oldest = entry;
 	}
+	release->oldest = oldest;
 	release->watch = p2p_ring_watch(ring, &oldest->place);
+	release->watch.has_come = p2p_ledger_has_come(oldest, release->queue);
 	return 0;
 }
 
@@ -96,8 +99,12 @@ static int fence_others(struct p2pdma_ring *ring, struct release *release)
 			ret = p2p_queues_find_copies(slot->buffer, slot->offset, slot->size,
 						     note_other, release);
 	}
-	for (struct p2p_receipt *other = release->others; other && !ret; other = other->next)
-		ret = p2p_queue_fence(other->queue, &release->watch, &release->fences);
+	for (struct p2p_receipt *other = release->others; other && !ret; other = other->next) {
+		struct p2p_watch watch = release->watch;
+
+		watch.has_come = p2p_ledger_has_come(release->oldest, other->queue);
+		ret = p2p_queue_fence(other->queue, &watch, &release->fences);
+	}
 	return ret;
 }
 
@@ -216,13 +223,13 @@ static int report_torn(const struct p2pdma_ring *ring, const struct p2p_entry *e
 /* The host's verdict on the frames that it releases. @count was read after their last use. */
 static int judge(struct p2pdma_ring *ring, const struct release *release, uint32_t count)
 {
+	bool lapped = p2p_watch_is_lapped(&release->watch, count);
 	int ret = 0;
 
-	if (p2pdma_frame_is_lapped(&release->watch.place, count))
+	if (lapped)
 		atomic_store(&ring->runs_free, true);
 	for (size_t i = 0; i < release->count; i++) {
 		struct p2p_entry *entry = entry_of(ring, release, i);
-		struct p2pdma_frame_place place = p2p_ring_place(ring, entry->place.number);
 		uint32_t arrival = P2PDMA_FRAME_GOOD;
 
 		if (entry->arrival && p2p_receipt_poll(entry->arrival))
@@ -232,9 +239,9 @@ static int judge(struct p2pdma_ring *ring, const struct release *release, uint32
 				ret = p2p_fail(ECANCELED, P2P_WAIT_CANCELLED, ring->device->name,
 					       "the wait for frame %" PRIu64
 					       " was ended before it came",
-					       place.number);
+					       entry->place.number);
 		} else if (arrival == P2PDMA_FRAME_OVERRUN ||
-			   p2pdma_frame_is_lapped(&place, count)) {
+			   (lapped && p2p_ledger_shares_lap(ring, entry, count))) {
 			p2p_ledger_tear(ring, entry);
 			if (ret != -EOVERFLOW)
 				ret = report_torn(ring, entry);

@@ -77,10 +77,13 @@ struct p2pdma_ring_progress {
 	uint32_t stopped;
 };
 
-/** Does the card marker's value @count show that the frame is, or may be, overwritten? */
+/**
+ * Does the card marker's value @count show that a frame which has come is, or may be, overwritten?
+ * It may if the count has gone back, since the card has then started again.
+ */
 P2PDMA_INLINE bool p2pdma_frame_is_lapped(const struct p2pdma_frame_place *place, uint32_t count)
 {
-	return place->lap && (int32_t)(count - place->ready) >= (int32_t)place->lap;
+	return place->lap && count - place->ready >= place->lap;
 }
 
 /**

@@ -78,6 +78,60 @@ static void a_frame_that_the_card_may_have_begun_on_is_not_good(void)
 	assert_int_equal(counts_of(ring).torn, 1);
 }
 
+/* As after a reload: the count goes back to 1, and the first slot is written again. */
+static void start_again(void)
+{
+	capture_frames(bench, ring, 0, 1);
+}
+
+static const struct p2pdma_slot *acquire_fifth(struct p2pdma_queue *in)
+{
+	ring = bench_ring(bench, 4, FREE);
+	for (uint32_t number = 0; number < 4; number++) {
+		capture_frames(bench, ring, number, number + 1);
+		assert_ok(release(acquire(NULL), NULL));
+	}
+	capture_frames(bench, ring, 4, 5);
+	return acquire(in);
+}
+
+static void a_card_that_starts_again_tears_a_held_frame(void)
+{
+	const struct p2pdma_slot *slot = acquire_fifth(NULL);
+	struct p2pdma_frame frame;
+
+	start_again();
+	assert_ok(p2pdma_ring_get_frame(ring, slot, &frame));
+	assert_int_equal(frame.status, P2PDMA_FRAME_OVERRUN);
+	assert_fails(release(slot, NULL), EOVERFLOW, "ring-overrun");
+	assert_int_equal(counts_of(ring).torn, 1);
+}
+
+static void a_card_that_starts_again_halts_a_queue_at_the_release(void)
+{
+	const struct p2pdma_slot *slot = acquire_fifth(queue);
+
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+	assert_ok(p2pdma_queue_wait(queue, gate, 1));
+	assert_ok(release(slot, queue));
+	start_again();
+	assert_ok(p2pdma_marker_signal(gate, 1));
+	assert_fails(p2pdma_queue_finish(queue, PATIENCE_MS), EOVERFLOW, "ring-overrun");
+	assert_int_equal(counts_of(ring).torn, 1);
+}
+
+static void a_card_that_starts_again_halts_a_queue_at_the_acquire(void)
+{
+	const struct p2pdma_slot *slot;
+
+	assert_ok(p2pdma_queue_wait(queue, gate, 1));
+	slot = acquire_fifth(queue);
+	start_again();
+	assert_ok(p2pdma_marker_signal(gate, 1));
+	assert_fails(p2pdma_queue_finish(queue, PATIENCE_MS), EOVERFLOW, "ring-overrun");
+	assert_int_equal(described(slot).status, P2PDMA_FRAME_OVERRUN);
+}
+
 static void one_held_frame_does_not_stop_a_card_that_runs_free(void)
 {
 	const struct p2pdma_slot *held;
@@ -778,6 +832,9 @@ void scenario_ring_promises(const struct ring_bench *given)
 {
 	bench = given;
 	tell(a_frame_that_the_card_may_have_begun_on_is_not_good);
+	tell(a_card_that_starts_again_tears_a_held_frame);
+	tell(a_card_that_starts_again_halts_a_queue_at_the_release);
+	tell(a_card_that_starts_again_halts_a_queue_at_the_acquire);
 	tell(one_held_frame_does_not_stop_a_card_that_runs_free);
 	tell(no_signal_vouches_for_a_frame_torn_in_a_queue);
 	tell(a_queue_that_drops_marks_the_frame_and_goes_on);

@@ -70,6 +70,11 @@ static void it_skips_and_reports_what_was_overrun(void **state)
 	assert_true(p2pdma_cuda_ring_release(lent));
 	assert_int_equal(counts_of(ring).dropped, 3);
 	assert_int_equal(counts_of(ring).torn, 1);
+
+	/* The card starts its count again. */
+	assert_next(4, 0);
+	capture_frames(&bench, ring, 0, 2);
+	assert_false(p2pdma_cuda_ring_release(lent));
 	p2pdma_ring_close(ring);
 }
 
