@@ -133,6 +133,38 @@ bool p2p_cuda_take_seat(struct p2p_cuda_queue *queue)
 	return seated;
 }
 
+/* Needs the shared lock. Gives @now if the stream is not at a wait. */
+static uint64_t stands_since(struct p2p_cuda_queue *queue, uint64_t now)
+{
+	const struct p2p_board *board = queue->lane->board;
+	uint32_t wait = __atomic_load_n(&board->waiting, __ATOMIC_RELAXED);
+
+	if (!atomic_load(&queue->waits) ||
+	    wait != __atomic_load_n(&board->passed, __ATOMIC_RELAXED) + 1)
+		return now;
+	if (queue->stands_at != wait)
+		queue->stands_since_ns = now;
+	queue->stands_at = wait;
+	return queue->stands_since_ns;
+}
+
+bool p2p_cuda_has_stood(struct p2p_cuda_gpu *gpu, uint64_t since_ns, uint64_t for_ns)
+{
+	uint64_t now = p2p_now_ns();
+	struct p2p_cuda_queue *queue;
+	bool has = false;
+
+	pthread_mutex_lock(&gpu->shared->lock);
+	LIST_FOREACH(queue, &gpu->shared->queues, link) {
+		uint64_t began_ns = stands_since(queue, now);
+
+		if (p2p_max(began_ns, since_ns) + for_ns <= now)
+			has |= !p2p_queue_recall(queue->public);
+	}
+	pthread_mutex_unlock(&gpu->shared->lock);
+	return has;
+}
+
 /* An error counts as idle here: a lost context runs nothing. */
 static bool queues_ran_dry(struct p2p_cuda_shared *shared, const struct p2p_deadline *deadline)
 {

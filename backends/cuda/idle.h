@@ -32,4 +32,10 @@ void p2p_cuda_resume(struct p2p_cuda_gpu *gpu);
 /* May @queue put a wait into its stream, without holding up other streams? */
 bool p2p_cuda_take_seat(struct p2p_cuda_queue *queue);
 
+/*
+ * Has one of the caller's streams stood at the same wait for @for_ns, all of it after @since_ns?
+ * Only calls of this function see a stream stand. The host takes over other waits that stand so.
+ */
+bool p2p_cuda_has_stood(struct p2p_cuda_gpu *gpu, uint64_t since_ns, uint64_t for_ns);
+
 #endif

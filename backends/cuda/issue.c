@@ -182,15 +182,11 @@ static int issue_wait(struct p2p_cuda_queue *queue, struct p2p_work *work)
 					    queue, &queue->lane->board->doomed);
 	if (!error && work->met)
 		error = p2p_cuda_flush(queue->public->device);
-	if (!error && !work->met && needs_flush(queue->gpu, work->marker))
-		error = issue_flushing_wait(queue, work, &step);
-	else if (!error)
-		error = launch_wait(queue, work, &step);
-	if (error || work->met)
+	if (error)
 		return error;
-	if (!atomic_fetch_add(&queue->waits, 1))
-		atomic_fetch_add(&queue->gpu->shared->waiting_queues, 1);
-	return 0;
+	if (!work->met && needs_flush(queue->gpu, work->marker))
+		return issue_flushing_wait(queue, work, &step);
+	return launch_wait(queue, work, &step);
 }
 
 /* Any halt that concerns this item is in .doomed by now: the waiting kernel ahead has copied it. */
@@ -384,8 +380,11 @@ bool p2p_cuda_await_short_work(struct p2p_cuda_queue *queue)
 	return false;
 }
 
-/* Spinning holds a multiprocessor, so a wait spins only on request, or if its stream must wait. */
-static void begin_wait(const struct p2p_cuda_queue *queue, struct p2p_work *work)
+/*
+ * Spinning holds a multiprocessor, so a wait spins only on request, or if its stream must wait. A
+ * wait is counted before it is in the stream, so that no thread settles behind it unawares.
+ */
+static void begin_wait(struct p2p_cuda_queue *queue, struct p2p_work *work)
 {
 	bool can_wake = p2p_cuda_can_wake(work);
 
@@ -395,10 +394,14 @@ static void begin_wait(const struct p2p_cuda_queue *queue, struct p2p_work *work
 		work->notes[WAITS_AS] = can_wake ? LISTENING : SPINNING;
 	if (work->notes[WAITS_AS] >= LISTENING)
 		p2p_cuda_listen_begin(work->marker);
+	if (work->notes[WAITS_AS] != NO_WAIT && !atomic_fetch_add(&queue->waits, 1))
+		atomic_fetch_add(&queue->gpu->shared->waiting_queues, 1);
 }
 
-static void end_wait(struct p2p_work *work)
+static void end_wait(struct p2p_cuda_queue *queue, struct p2p_work *work)
 {
+	if (work->notes[WAITS_AS] != NO_WAIT && atomic_fetch_sub(&queue->waits, 1) == 1)
+		atomic_fetch_sub(&queue->gpu->shared->waiting_queues, 1);
 	if (work->notes[WAITS_AS] >= LISTENING)
 		p2p_cuda_listen_end(work->marker);
 	work->notes[WAITS_AS] = NO_WAIT;
@@ -418,7 +421,7 @@ static int submit_unmet_wait(struct p2p_cuda_queue *queue, struct p2p_work *work
 	if (work->notes[WAITS_AS] != NO_WAIT)
 		answer = submit(queue, work);
 	if (answer != P2P_ISSUED)
-		end_wait(work);
+		end_wait(queue, work);
 	queue->seat_until_ns = 0;
 	pthread_rwlock_unlock(&gpu->shared->no_new_waits);
 	if (!seated && answer == P2P_ISSUED)
@@ -514,9 +517,7 @@ enum p2p_work_state p2p_cuda_progress(struct p2pdma_queue *public, struct p2p_wo
 		return state;
 	}
 	queue->retired = work->number;
-	if (work->notes[WAITS_AS] != NO_WAIT && atomic_fetch_sub(&queue->waits, 1) == 1)
-		atomic_fetch_sub(&queue->gpu->shared->waiting_queues, 1);
-	end_wait(work);
+	end_wait(queue, work);
 	return state;
 }
 

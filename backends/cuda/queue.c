@@ -158,14 +158,13 @@ static int check_memory(const struct p2p_cuda_queue *queue, const struct p2p_wor
 /* The driver does not order the library's streams behind the caller's copies, so this does. */
 static int follow_copies(struct p2p_cuda_queue *queue, const struct p2p_work *work)
 {
-	struct p2p_cuda_follower follower = { queue->stream, queue->event,
-					      .stays_on_gpu = p2p_work_is_copy(work) };
+	struct p2p_cuda_follower follower = { queue->stream, queue->event, &queue->waits,
+					      p2p_work_is_copy(work) };
 	int result;
 
 	if (work->kind == P2P_WORK_WAIT || queue->stream != queue->lane->stream)
 		return 0;
 	pthread_rwlock_wrlock(&queue->submission);
-	follower.waits = atomic_load(&queue->waits);
 	result = p2p_cuda_settle_stream(queue->gpu, &follower);
 	/* A copy ends only after the event, and until then it keeps the host back by itself. */
 	if (result > 0 && !follower.stays_on_gpu)

@@ -2,7 +2,7 @@
 /* Waiting for the caller's "synchronous" copies; settling.h gives the reason. */
 #include <stdlib.h>
 
-#include "backends/cuda/gpu.h"
+#include "backends/cuda/idle.h"
 #include "core/base/deadline.h"
 
 /* Work that no wait of the library can be holding up gets this many times the device's patience. */
@@ -95,15 +95,15 @@ void p2p_cuda_expose(struct p2p_cuda_gpu *gpu, atomic_bool *exposed)
 	if (atomic_load(exposed))
 		return;
 	/* Counted first, so that a thread which sees the flag sees the count too. */
-	atomic_fetch_add(&gpu->settling.exposed, 1);
+	atomic_fetch_add(&gpu->shared->exposed, 1);
 	if (atomic_exchange(exposed, true))
-		atomic_fetch_sub(&gpu->settling.exposed, 1);
+		atomic_fetch_sub(&gpu->shared->exposed, 1);
 }
 
 void p2p_cuda_conceal(struct p2p_cuda_gpu *gpu, atomic_bool *exposed)
 {
 	if (atomic_exchange(exposed, false))
-		atomic_fetch_sub(&gpu->settling.exposed, 1);
+		atomic_fetch_sub(&gpu->shared->exposed, 1);
 }
 
 static int record(struct p2p_cuda_gpu *gpu, CUstream stream, CUevent *event)
@@ -278,20 +278,33 @@ static enum progress find_progress(const struct p2p_cuda_gpu *gpu)
 	return progress;
 }
 
-/*
- * The caller can tie a default stream to any wait with an event, or wait in a kernel, so all count.
- */
-static unsigned int count_waiters(const struct p2p_cuda_gpu *gpu)
+static bool kernels_may_wait(const struct p2p_cuda_gpu *gpu)
 {
-	unsigned int count = atomic_load(&gpu->shared->waiting_queues);
 	const struct p2p_cuda_gpu *other;
+	bool may = false;
 
 	pthread_mutex_lock(&lock);
 	LIST_FOREACH(other, &gpus, settling.link)
 		if (other->context == gpu->context)
-			count += atomic_load(&other->settling.kernels_may_wait);
+			may |= atomic_load(&other->settling.kernels_may_wait);
 	pthread_mutex_unlock(&lock);
-	return count;
+	return may;
+}
+
+/* The caller can tie a default stream to any wait with an event, or wait in a kernel. */
+static unsigned int count_waiters(const struct p2p_cuda_gpu *gpu)
+{
+	return atomic_load(&gpu->shared->waiting_queues) + kernels_may_wait(gpu);
+}
+
+/* Call at every poll. Waits that keep being met do not depend on the call that is settling. */
+static bool may_await_this_call(struct p2p_cuda_gpu *gpu, const struct p2p_deadline *deadline)
+{
+	uint64_t patience_ns = (uint64_t)gpu->patience_ms * 1000000;
+
+	if (p2p_cuda_has_stood(gpu, deadline->start_ns, patience_ns))
+		return true;
+	return p2p_now_ns() - deadline->start_ns >= patience_ns && kernels_may_wait(gpu);
 }
 
 static bool is_still_stalled(const struct p2p_cuda_gpu *gpu)
@@ -337,70 +350,66 @@ static int go_ahead(const struct p2p_cuda_gpu *gpu)
 	return 0;
 }
 
+static int give_up(const struct p2p_cuda_gpu *gpu)
+{
+	return p2p_fail(EBUSY, P2P_DEFAULT_STREAM_BUSY, gpu->name,
+			"work in the default stream, which may hold a copy into a buffer, did not "
+			"end within %d ms",
+			gpu->patience_ms * LONG_PATIENCE);
+}
+
 /*
  * An event in the per-thread stream follows only that stream's work and the legacy stream's. An
  * event in the legacy stream would tie all of the caller's blocking streams together, so none is
  * recorded there.
  */
-static int await_default_streams(struct p2p_cuda_gpu *gpu)
+static int await_default_streams(struct p2p_cuda_gpu *gpu, const struct p2p_deadline *deadline)
 {
-	bool held = count_waiters(gpu);
-	int limit_ms = gpu->patience_ms;
-	struct p2p_deadline deadline;
-	bool at_a_hold = false;
 	CUresult result;
 	CUevent event;
 	int error;
 
-	if (is_own_stream_captured(gpu) || (held && is_still_stalled(gpu)))
+	if (is_own_stream_captured(gpu))
 		return 0;
+	if (count_waiters(gpu) && is_still_stalled(gpu))
+		return go_ahead(gpu);
 	error = record(gpu, CU_STREAM_PER_THREAD, &event);
 	if (error)
 		return error;
-	if (!held)
-		limit_ms *= LONG_PATIENCE;
-	deadline = p2p_deadline_after(limit_ms);
-	/*
-	 * Another thread can have queued a wait just ahead of the event, so holds are checked too.
-	 */
-	while ((result = gpu->cuda->cuEventQuery(event)) == CUDA_ERROR_NOT_READY && !at_a_hold &&
-	       p2p_deadline_pause(&deadline))
-		at_a_hold = find_progress(gpu) == AT_A_HOLD;
-	if (at_a_hold && result == CUDA_ERROR_NOT_READY)
-		result = CUDA_SUCCESS;
-
-	if (result == CUDA_ERROR_NOT_READY && count_waiters(gpu)) {
-		remember_stall(gpu, event);
-		return go_ahead(gpu);
+	while ((result = gpu->cuda->cuEventQuery(event)) == CUDA_ERROR_NOT_READY &&
+	       p2p_deadline_pause(deadline)) {
+		/* Another thread can have queued a wait just ahead of the event. */
+		if (find_progress(gpu) == AT_A_HOLD) {
+			result = CUDA_SUCCESS;
+			break;
+		}
+		if (may_await_this_call(gpu, deadline)) {
+			remember_stall(gpu, event);
+			return go_ahead(gpu);
+		}
 	}
 	gpu->cuda->cuEventDestroy_v2(event);
 	if (result == CUDA_ERROR_NOT_READY)
-		return p2p_fail(EBUSY, P2P_DEFAULT_STREAM_BUSY, gpu->name,
-				"work in the default stream, which may hold a copy into a buffer, "
-				"did not end within %d ms",
-				limit_ms);
+		return give_up(gpu);
 	return p2p_cuda_check(gpu, "cuEventQuery", result);
 }
 
 static int settle(struct p2p_cuda_gpu *gpu)
 {
-	/*
-	 * A query blocks while another thread waits for room in the stream, so holds are checked
-	 * first.
-	 */
-	enum progress progress = find_progress(gpu);
+	struct p2p_deadline deadline = p2p_deadline_after(gpu->patience_ms * LONG_PATIENCE);
+	enum progress progress;
 
-	if (progress == BEFORE_A_HOLD) {
-		struct p2p_deadline deadline = p2p_deadline_after(gpu->patience_ms);
-
-		while ((progress = find_progress(gpu)) == BEFORE_A_HOLD)
-			if (!p2p_deadline_pause(&deadline))
-				return go_ahead(gpu);
+	/* A query blocks while another thread waits for room in the stream, so holds come first. */
+	while ((progress = find_progress(gpu)) == BEFORE_A_HOLD) {
+		if (may_await_this_call(gpu, &deadline))
+			return go_ahead(gpu);
+		if (!p2p_deadline_pause(&deadline))
+			return give_up(gpu);
 	}
 	/* The legacy stream counts as idle only when every blocking stream is. */
 	if (progress == AT_A_HOLD || is_idle(gpu, CU_STREAM_LEGACY))
 		return 0;
-	return await_default_streams(gpu);
+	return await_default_streams(gpu, &deadline);
 }
 
 int p2p_cuda_settle(struct p2pdma_device *device)
@@ -409,7 +418,7 @@ int p2p_cuda_settle(struct p2pdma_device *device)
 	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 	int error;
 
-	if (!atomic_load_explicit(&gpu->settling.exposed, memory_order_relaxed))
+	if (!atomic_load_explicit(&gpu->shared->exposed, memory_order_relaxed))
 		return 0;
 	error = p2p_cuda_enter(gpu);
 	if (error)
@@ -423,13 +432,31 @@ int p2p_cuda_settle(struct p2pdma_device *device)
 	return p2p_cuda_leave(gpu, error);
 }
 
-static int follow_on_gpu(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
+/* The follower's own waits can end meanwhile, so they are read last. */
+static bool others_wait(const struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
 {
+	unsigned int waiters = count_waiters(gpu);
+
+	return waiters > (atomic_load(follower->waits) != 0);
+}
+
+/* Another waiter may depend on the new work. Only a host wait can time out, so the host waits. */
+static int follow(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
+{
+	/* An event takes a third of the time of asking whether it is needed. */
+	bool asks = !follower->stays_on_gpu || atomic_load(follower->waits);
 	int error;
 
+	if (others_wait(gpu, follower))
+		return settle(gpu);
+	if ((asks || !find_seat(gpu)) && is_idle(gpu, CU_STREAM_LEGACY))
+		return 0;
 	if (is_own_stream_captured(gpu))
 		return 0;
 	error = p2p_cuda_call(gpu, cuEventRecord, follower->event, CU_STREAM_PER_THREAD);
+	/* Another thread can have queued a wait just ahead of the event. */
+	if (!error && others_wait(gpu, follower))
+		return settle(gpu);
 	if (!error)
 		error = p2p_cuda_call(gpu, cuStreamWaitEvent, follower->stream, follower->event, 0);
 	if (error)
@@ -437,30 +464,12 @@ static int follow_on_gpu(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_followe
 	return 1;
 }
 
-static int follow(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
-{
-	unsigned int waiters = count_waiters(gpu);
-
-	/*
-	 * Another waiter may depend on the new work. Only a host wait can time out, so the host
-	 * waits then.
-	 */
-	if (waiters > follower->waits)
-		return settle(gpu);
-	/* An event takes a third of the time of asking whether it is needed. */
-	if (follower->stays_on_gpu && !waiters && find_seat(gpu))
-		return follow_on_gpu(gpu, follower);
-	if (is_idle(gpu, CU_STREAM_LEGACY))
-		return 0;
-	return follow_on_gpu(gpu, follower);
-}
-
 int p2p_cuda_settle_stream(struct p2p_cuda_gpu *gpu, const struct p2p_cuda_follower *follower)
 {
 	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 	int result;
 
-	if (!atomic_load_explicit(&gpu->settling.exposed, memory_order_relaxed) ||
+	if (!atomic_load_explicit(&gpu->shared->exposed, memory_order_relaxed) ||
 	    is_capturing(gpu, follower->stream))
 		return 0;
 	gpu->cuda->cuThreadExchangeStreamCaptureMode(&mode);

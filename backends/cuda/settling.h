@@ -25,7 +25,6 @@ struct p2p_cuda_seat {
 struct p2p_cuda_settling {
 	struct p2p_cuda_seat seats[16];
 	size_t seat_count;
-	atomic_uint exposed;	      /* how many open buffers the caller has a pointer into */
 	atomic_bool kernels_may_wait; /* the caller's device code has had a marker */
 	LIST_ENTRY(p2p_cuda_gpu) link;
 };
@@ -46,9 +45,9 @@ int p2p_cuda_settle(struct p2pdma_device *device);
 /* One of the library's own streams, and what is about to go into it. */
 struct p2p_cuda_follower {
 	CUstream stream;
-	CUevent event;	   /* free to be recorded */
-	bool waits;	   /* the stream's queue is among the context's .waiting_queues */
-	bool stays_on_gpu; /* the host would not do the work even if the stream were idle */
+	CUevent event;		  /* free to be recorded */
+	const atomic_uint *waits; /* of the stream's queue */
+	bool stays_on_gpu;	  /* the host would not do the work even if the stream were idle */
 };
 
 /*

@@ -42,6 +42,9 @@ struct p2p_cuda_queue {
 	atomic_bool follows_event; /* waits for the caller's copies; cleared when seen idle */
 	atomic_uint waits;	   /* in the stream, and not known to be met */
 	_Atomic uint64_t seat_until_ns;
+	/* Under the shared lock: the wait at which the stream was last seen, and since when. */
+	uint32_t stands_at;
+	uint64_t stands_since_ns;
 	struct p2p_pace finishes;
 	CUevent event; /* by which the stream follows other streams */
 

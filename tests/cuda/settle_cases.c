@@ -173,6 +173,74 @@ static void a_signal_stays_behind_a_copy_that_follows(void **state)
 	assert_holds(to, 0, the.bytes, SIZE);
 }
 
+static void a_second_handles_queue_follows_the_copy(void **state)
+{
+	struct p2pdma_buffer *to = new_buffer(gpu, SIZE);
+	struct p2pdma_queue *queue;
+
+	assert_ok(p2pdma_queue_open(new_device(p2pdma_device_get_info(gpu)->name), &queue));
+	copy_behind_the_gate(CU_STREAM_LEGACY);
+	open_gate_soon();
+	assert_ok(p2pdma_queue_copy(queue, to, 0, the.frame, 0, SIZE));
+	assert_landed(p2pdma_queue_finish(queue, PATIENCE_MS));
+	assert_holds(to, 0, the.bytes, SIZE);
+	p2pdma_queue_close(queue);
+}
+
+/* The gate outlasts the device's patience. */
+static void settle_patiently(void)
+{
+	assert_ok(p2pdma_buffer_settle(the.frame));
+	lose_patience();
+	copy_behind_the_gate(CU_STREAM_LEGACY);
+	open_gate_soon();
+	assert_landed(p2pdma_buffer_settle(the.frame));
+}
+
+static void a_wait_in_the_librarys_stream_is_no_reason_to_go_ahead(void **state)
+{
+	struct p2pdma_marker *marker = new_marker(gpu);
+	struct p2pdma_queue *queue = new_queue();
+
+	assert_ok(p2pdma_queue_wait(queue, marker, 1));
+	while (!atomic_load(&p2p_cuda_gpu_of(gpu)->shared->waiting_queues))
+		usleep(100);
+	settle_patiently();
+	assert_ok(p2pdma_marker_signal(marker, 1));
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+}
+
+static void a_wait_that_was_met_is_no_reason_to_go_ahead(void **state)
+{
+	struct p2pdma_marker *marker = new_marker(gpu);
+	struct p2pdma_queue *queue = new_exposed_queue();
+
+	assert_ok(p2pdma_queue_wait(queue, marker, 1));
+	assert_ok(p2pdma_marker_signal(marker, 1));
+	raw(cuStreamSynchronize, p2pdma_cuda_get_stream(queue));
+	settle_patiently();
+}
+
+/* The default stream follows a stream that waits for the second signal. */
+static void going_ahead_warns_each_time(void **state)
+{
+	struct p2pdma_marker *marker = new_marker(gpu);
+	struct p2pdma_queue *queue = new_exposed_queue();
+	CUevent event;
+
+	assert_ok(p2pdma_queue_wait(queue, marker, 2));
+	raw(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+	raw(cuEventRecord, event, p2pdma_cuda_get_stream(queue));
+	raw(cuStreamWaitEvent, CU_STREAM_LEGACY, event, 0);
+	raw(cuEventDestroy_v2, event);
+	lose_patience();
+	for (uint32_t count = 1; count <= 2; count++) {
+		assert_ok(p2pdma_marker_signal(marker, count));
+		assert_finding("default-stream-busy", "went ahead");
+	}
+	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+}
+
 /* The queue's own wait is the context's only one, however many handles the context has. */
 static void a_second_handle_does_not_hold_the_host(void **state)
 {
@@ -221,6 +289,52 @@ static void a_queue_can_meet_a_wait_in_the_default_stream(void **state)
 	assert_null(p2pdma_diagnosis_get(p2pdma_last_diagnosis(), 0));
 	assert_ok(p2pdma_queue_finish(legacy, PATIENCE_MS));
 	p2pdma_queue_close(legacy);
+}
+
+#define RACES 1000
+
+struct racer {
+	struct p2pdma_queue *queue;
+	struct p2pdma_marker *marker;
+	pthread_barrier_t turn;
+};
+
+static void *wait_each_turn(void *data)
+{
+	struct racer *racer = data;
+
+	for (uint32_t count = 1; count <= RACES; count++) {
+		pthread_barrier_wait(&racer->turn);
+		p2pdma_queue_wait(racer->queue, racer->marker, count);
+		pthread_barrier_wait(&racer->turn);
+	}
+	return NULL;
+}
+
+static void a_queue_meets_a_wait_that_another_thread_is_queueing(void **state)
+{
+	struct racer racer = { adopt_legacy_stream(), new_marker(gpu) };
+	struct p2pdma_buffer *to = new_buffer(gpu, SIZE);
+	struct p2pdma_queue *queue = new_queue();
+	uint64_t seed = 7;
+	pthread_t thread;
+
+	pthread_barrier_init(&racer.turn, NULL, 2);
+	require(!pthread_create(&thread, NULL, wait_each_turn, &racer));
+	for (uint32_t count = 1; count <= RACES; count++) {
+		pthread_barrier_wait(&racer.turn);
+		for (uint64_t end = p2p_now_ns() + next_random(&seed) % 60000; p2p_now_ns() < end;)
+			continue;
+		assert_ok(p2pdma_queue_copy(queue, to, 0, the.frame, 0, SIZE));
+		assert_ok(p2pdma_queue_signal(queue, racer.marker, count));
+		pthread_barrier_wait(&racer.turn);
+		assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
+		assert_ok(p2pdma_queue_finish(racer.queue, PATIENCE_MS));
+	}
+	pthread_join(thread, NULL);
+	pthread_barrier_destroy(&racer.turn);
+	assert_marker(racer.marker, RACES);
+	p2pdma_queue_close(racer.queue);
 }
 
 static void *settle_frame(void *unused)
@@ -312,9 +426,14 @@ int run_settle_cases(void)
 		settle_test(a_release_of_a_host_slot_follows_the_copy),
 		settle_test(a_queues_copy_follows_without_holding_the_host),
 		settle_test(a_signal_stays_behind_a_copy_that_follows),
+		settle_test(a_second_handles_queue_follows_the_copy),
+		settle_test(a_wait_in_the_librarys_stream_is_no_reason_to_go_ahead),
+		settle_test(a_wait_that_was_met_is_no_reason_to_go_ahead),
+		settle_test(going_ahead_warns_each_time),
 		settle_test(a_second_handle_does_not_hold_the_host),
 		settle_test(a_queues_signal_follows_beside_a_waiting_queue),
 		settle_test(a_queue_can_meet_a_wait_in_the_default_stream),
+		settle_test(a_queue_meets_a_wait_that_another_thread_is_queueing),
 		settle_test(a_new_thread_settles_beside_a_wait),
 		settle_test(a_queue_waits_for_a_stream_that_it_was_not_told_of),
 		settle_test(settling_ignores_other_streams),
