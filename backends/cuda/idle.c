@@ -136,11 +136,9 @@ bool p2p_cuda_take_seat(struct p2p_cuda_queue *queue)
 /* Needs the shared lock. Gives @now if the stream is not at a wait. */
 static uint64_t stands_since(struct p2p_cuda_queue *queue, uint64_t now)
 {
-	const struct p2p_board *board = queue->lane->board;
-	uint32_t wait = __atomic_load_n(&board->waiting, __ATOMIC_RELAXED);
+	uint32_t wait = p2p_cuda_current_wait(queue);
 
-	if (!atomic_load(&queue->waits) ||
-	    wait != __atomic_load_n(&board->passed, __ATOMIC_RELAXED) + 1)
+	if (!wait)
 		return now;
 	if (queue->stands_at != wait)
 		queue->stands_since_ns = now;

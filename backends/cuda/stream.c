@@ -6,6 +6,17 @@ bool p2p_cuda_can_name_stream(const struct p2p_cuda_queue *queue)
 	return !queue->tail || pthread_equal(queue->owner, pthread_self());
 }
 
+uint32_t p2p_cuda_current_wait(const struct p2p_cuda_queue *queue)
+{
+	const struct p2p_board *board = queue->lane->board;
+	uint32_t wait = __atomic_load_n(&board->waiting, __ATOMIC_RELAXED);
+
+	if (!atomic_load(&queue->waits) ||
+	    wait != __atomic_load_n(&board->passed, __ATOMIC_RELAXED) + 1)
+		return 0;
+	return wait;
+}
+
 int p2p_cuda_submit_begin(struct p2p_cuda_queue *queue)
 {
 	int error = p2p_cuda_enter(queue->gpu);
@@ -89,12 +100,26 @@ CUresult p2p_cuda_queue_poll(struct p2p_cuda_queue *queue)
 	return result;
 }
 
+/* A finish can outlast many frames, and sleeps from one to the next. */
+static bool pause_at_wait(struct p2p_cuda_queue *queue, const struct p2p_deadline *deadline,
+			  uint32_t *last_wait)
+{
+	uint32_t wait = p2p_cuda_current_wait(queue);
+
+	if (wait && *last_wait && wait != *last_wait)
+		p2p_pace_note(&queue->finishes);
+	if (wait)
+		*last_wait = wait;
+	return p2p_pace_pause(&queue->finishes, 0, deadline);
+}
+
 int p2p_cuda_queue_await(struct p2p_cuda_queue *queue, int timeout_ms)
 {
 	struct p2p_deadline deadline = p2p_deadline_after(timeout_ms);
 	bool waits = atomic_load(&queue->waits);
 	uint64_t issued = queue->issued;
 	int error = p2p_cuda_refuse_capture(queue);
+	uint32_t last_wait = 0;
 	CUresult result;
 
 	if (error)
@@ -113,7 +138,7 @@ int p2p_cuda_queue_await(struct p2p_cuda_queue *queue, int timeout_ms)
 		bool in_time;
 
 		if (waits)
-			in_time = p2p_pace_pause(&queue->finishes, 0, &deadline);
+			in_time = pause_at_wait(queue, &deadline, &last_wait);
 		else
 			in_time = p2p_deadline_pause(&deadline);
 		if (!in_time)

@@ -59,6 +59,9 @@ struct p2p_cuda_queue {
  */
 bool p2p_cuda_can_name_stream(const struct p2p_cuda_queue *queue);
 
+/* The low bits of the number of the wait at which the stream stands; 0 if none. */
+uint32_t p2p_cuda_current_wait(const struct p2p_cuda_queue *queue);
+
 /* These bracket calls that queue work, and make the context current. The second gives @result. */
 int p2p_cuda_submit_begin(struct p2p_cuda_queue *queue);
 int p2p_cuda_submit_end(struct p2p_cuda_queue *queue, int result);
