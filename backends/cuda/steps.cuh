@@ -6,6 +6,8 @@
 #include "backends/cuda/board.h"
 
 #define INLINE static __device__ __forceinline__
+/* A frame's path runs on a cold instruction cache, so what is rare is laid out of its way. */
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* Polls of a marker between two looks at the host's order: about 80 us. */
 #define SLICE 512
@@ -97,7 +99,7 @@ INLINE void describe_frame(const struct p2p_kernel_step *step, uint32_t count)
 	frame = p2pdma_frame_judge(&step->place, count, &record,
 				   read_clock() + (uint64_t)step->clock_offset);
 	*(struct p2pdma_frame *)step->frame = frame;
-	if (frame.status != P2PDMA_FRAME_GOOD || frame.lost)
+	if (RARELY(frame.status != P2PDMA_FRAME_GOOD || frame.lost))
 		give_verdict(step, frame.status, frame.lost);
 }
 
@@ -122,7 +124,7 @@ INLINE bool poll_a_slice(const struct p2p_kernel_step *step, uint64_t *seen)
 {
 	ROLLED
 	for (int polls = 0; (int32_t)((uint32_t)*seen - step->value) < 0; polls++) {
-		if (polls == SLICE) {
+		if (RARELY(polls == SLICE)) {
 			/* The stream is in order, so all that came before this wait has ended. */
 			BOARD(step)->passed = (uint32_t)(step->number - 1);
 			BOARD(step)->waiting = (uint32_t)step->number;
@@ -143,14 +145,14 @@ INLINE bool wait_a_slice(const struct p2p_kernel_step *step)
 	bool is_unmet = !is_ended && !poll_a_slice(step, &seen);
 
 	/* Nothing would end a wait that the host has seen met, should its marker go back. */
-	if (is_unmet && !step->is_met)
+	if (RARELY(is_unmet && !step->is_met))
 		return false;
 	/* The marker may have come after a cancel. */
-	if (is_unmet || (!is_ended && seen >> 32)) {
+	if (RARELY(is_unmet || (!is_ended && seen >> 32))) {
 		obey_order(step);
 		is_ended = is_doomed(step->guard, step->number);
 	}
-	if (is_ended) {
+	if (RARELY(is_ended)) {
 		skip(step);
 		return true;
 	}
