@@ -157,13 +157,14 @@ static inline bool p2p_work_releases(const struct p2p_work *work)
 	return work->kind != P2P_WORK_WAIT && work->watch.count && !work->vain;
 }
 
-/* Does @status of a watched frame stop the queue? */
+/* A count below the frame's own means an overrun only if the frame had come. */
 static inline bool p2p_watch_is_lapped(const struct p2p_watch *watch, uint32_t count)
 {
 	return (watch->has_come || p2p_reached(count, watch->place.ready)) &&
 	       p2pdma_frame_is_lapped(&watch->place, count);
 }
 
+/* Does @status of a watched frame stop the queue? */
 static inline bool p2p_watch_halts(const struct p2p_watch *watch, uint32_t status)
 {
 	return status != P2PDMA_FRAME_GOOD && !(watch->tolerated & 1u << status);
