@@ -104,7 +104,6 @@ static int start(struct p2pdma_device *device, int ordinal, CUcontext context)
 		return error;
 	}
 	device->priv = gpu;
-	p2p_cuda_settling_start(gpu);
 	memcpy(device->pci_address, device->backend->devices[ordinal].pci_address,
 	       sizeof(device->pci_address));
 	error = p2p_cuda_within(gpu, prepare(device));

@@ -50,7 +50,8 @@ struct p2p_cuda_shared {
 	unsigned int devices;
 	LIST_ENTRY(p2p_cuda_shared) link;
 
-	atomic_uint exposed; /* how many open buffers the caller has a pointer into */
+	atomic_uint exposed;	      /* how many open buffers the caller has a pointer into */
+	atomic_uint kernels_may_wait; /* how many open devices have given kernels a marker */
 	atomic_uint waiting_queues;
 	pthread_rwlock_t no_new_waits; /* write-locked around a call that needs an idle context */
 	pthread_mutex_t lock;	       /* for .queues; before the lock of any queue */

@@ -144,6 +144,6 @@ int p2pdma_cuda_get_marker_pointer(struct p2pdma_device *device, struct p2pdma_m
 	if (error)
 		return error;
 	*pointer = (uint32_t *)(uintptr_t)(start + marker->offset);
-	atomic_store(&p2p_cuda_gpu_of(device)->settling.kernels_may_wait, true);
+	p2p_cuda_let_kernels_wait(p2p_cuda_gpu_of(device));
 	return 0;
 }

@@ -82,7 +82,7 @@ int p2pdma_cuda_get_ring(struct p2pdma_ring *ring, struct p2pdma_cuda_ring **poi
 		error = p2p_ring_lend(ring, size_of(ring), fill);
 	if (error)
 		return error;
-	atomic_store(&gpu->settling.kernels_may_wait, true);
+	p2p_cuda_let_kernels_wait(gpu);
 	*pointer = (struct p2pdma_cuda_ring *)(uintptr_t)address_of(ring, ring->loan, 0);
 	return 0;
 }

@@ -39,15 +39,23 @@ enum progress {
 
 /* Any number of device handles can share a context's default streams, so this state is global. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, p2p_cuda_gpu) gpus;
 static LIST_HEAD(, stall) stalls;
 static TAILQ_HEAD(hold_list, hold) holds = TAILQ_HEAD_INITIALIZER(holds);
 
-void p2p_cuda_settling_start(struct p2p_cuda_gpu *gpu)
+static void count_once(atomic_uint *count, atomic_bool *counted)
 {
-	pthread_mutex_lock(&lock);
-	LIST_INSERT_HEAD(&gpus, gpu, settling.link);
-	pthread_mutex_unlock(&lock);
+	if (atomic_load(counted))
+		return;
+	/* Counted first, so that a thread which sees the flag sees the count too. */
+	atomic_fetch_add(count, 1);
+	if (atomic_exchange(counted, true))
+		atomic_fetch_sub(count, 1);
+}
+
+static void uncount(atomic_uint *count, atomic_bool *counted)
+{
+	if (atomic_exchange(counted, false))
+		atomic_fetch_sub(count, 1);
 }
 
 int p2p_cuda_settling_reserve(struct p2p_cuda_gpu *gpu)
@@ -74,8 +82,8 @@ static void forget_stall(struct stall *stall)
 
 void p2p_cuda_settling_stop(struct p2p_cuda_gpu *gpu)
 {
+	uncount(&gpu->shared->kernels_may_wait, &gpu->settling.kernels_may_wait);
 	pthread_mutex_lock(&lock);
-	LIST_REMOVE(gpu, settling.link);
 	for (struct stall *stall = LIST_FIRST(&stalls), *next; stall; stall = next) {
 		next = LIST_NEXT(stall, link);
 		if (stall->gpu == gpu)
@@ -92,18 +100,17 @@ void p2p_cuda_settling_stop(struct p2p_cuda_gpu *gpu)
 
 void p2p_cuda_expose(struct p2p_cuda_gpu *gpu, atomic_bool *exposed)
 {
-	if (atomic_load(exposed))
-		return;
-	/* Counted first, so that a thread which sees the flag sees the count too. */
-	atomic_fetch_add(&gpu->shared->exposed, 1);
-	if (atomic_exchange(exposed, true))
-		atomic_fetch_sub(&gpu->shared->exposed, 1);
+	count_once(&gpu->shared->exposed, exposed);
 }
 
 void p2p_cuda_conceal(struct p2p_cuda_gpu *gpu, atomic_bool *exposed)
 {
-	if (atomic_exchange(exposed, false))
-		atomic_fetch_sub(&gpu->shared->exposed, 1);
+	uncount(&gpu->shared->exposed, exposed);
+}
+
+void p2p_cuda_let_kernels_wait(struct p2p_cuda_gpu *gpu)
+{
+	count_once(&gpu->shared->kernels_may_wait, &gpu->settling.kernels_may_wait);
 }
 
 static int record(struct p2p_cuda_gpu *gpu, CUstream stream, CUevent *event)
@@ -280,15 +287,7 @@ static enum progress find_progress(const struct p2p_cuda_gpu *gpu)
 
 static bool kernels_may_wait(const struct p2p_cuda_gpu *gpu)
 {
-	const struct p2p_cuda_gpu *other;
-	bool may = false;
-
-	pthread_mutex_lock(&lock);
-	LIST_FOREACH(other, &gpus, settling.link)
-		if (other->context == gpu->context)
-			may |= atomic_load(&other->settling.kernels_may_wait);
-	pthread_mutex_unlock(&lock);
-	return may;
+	return atomic_load(&gpu->shared->kernels_may_wait);
 }
 
 /* The caller can tie a default stream to any wait with an event, or wait in a kernel. */

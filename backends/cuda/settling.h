@@ -26,10 +26,8 @@ struct p2p_cuda_settling {
 	struct p2p_cuda_seat seats[16];
 	size_t seat_count;
 	atomic_bool kernels_may_wait; /* the caller's device code has had a marker */
-	LIST_ENTRY(p2p_cuda_gpu) link;
 };
 
-void p2p_cuda_settling_start(struct p2p_cuda_gpu *gpu);
 int p2p_cuda_settling_reserve(struct p2p_cuda_gpu *gpu); /* the seats; needs a pause */
 void p2p_cuda_settling_stop(struct p2p_cuda_gpu *gpu);
 
@@ -39,6 +37,9 @@ void p2p_cuda_settling_stop(struct p2p_cuda_gpu *gpu);
  */
 void p2p_cuda_expose(struct p2p_cuda_gpu *gpu, atomic_bool *exposed);
 void p2p_cuda_conceal(struct p2p_cuda_gpu *gpu, atomic_bool *exposed);
+
+/* Call before the caller's device code gets a marker. It holds until the device is closed. */
+void p2p_cuda_let_kernels_wait(struct p2p_cuda_gpu *gpu);
 
 int p2p_cuda_settle(struct p2pdma_device *device);
 
