@@ -362,6 +362,12 @@ void assert_marker(struct p2pdma_marker *marker, uint32_t expected)
 	assert_int_equal(value, expected);
 }
 
+void await_wait_on_gpu(void)
+{
+	while (!atomic_load(&p2p_cuda_gpu_of(gpu)->shared->waiting_queues))
+		usleep(100);
+}
+
 void lose_patience(void)
 {
 	p2p_cuda_gpu_of(gpu)->patience_ms = 20;

@@ -83,6 +83,9 @@ void assert_exports(struct p2pdma_buffer *buffer);     /* exactly its own pages 
 void assert_kernels_reach(struct p2pdma_buffer *slot); /* a host buffer that no GPU has used */
 void assert_marker(struct p2pdma_marker *marker, uint32_t expected);
 
+/* The worker of a queue that is not exposed hands a wait to the GPU only after a while. */
+void await_wait_on_gpu(void);
+
 /* Where a case knows that the context will not become idle. */
 void lose_patience(void);
 

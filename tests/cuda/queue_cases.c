@@ -239,10 +239,9 @@ static void work_beside_a_wait(void)
 static void nothing_hangs_beside_a_queue_that_waits(void **state)
 {
 	struct p2pdma_marker *marker = new_marker(gpu);
-	struct p2pdma_queue *queue = new_queue();
-
 	/* With the stream in the caller's hands, the host cannot take the wait over. */
-	assert_non_null(p2pdma_cuda_get_stream(queue));
+	struct p2pdma_queue *queue = new_exposed_queue();
+
 	assert_ok(p2pdma_queue_wait(queue, marker, 1));
 	work_beside_a_wait();
 	assert_waiting(queue);

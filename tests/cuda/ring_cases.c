@@ -221,8 +221,7 @@ static void a_wait_gives_way_to_a_call_that_needs_an_idle_gpu(void **state)
 	assert_ok(p2pdma_queue_wait(queue, marker, 1));
 	assert_ok(p2pdma_queue_signal(queue, done, 1));
 	for (int i = 0; i < 3; i++) {
-		while (!atomic_load(&p2p_cuda_gpu_of(gpu)->shared->waiting_queues))
-			usleep(100);
+		await_wait_on_gpu();
 		p2pdma_buffer_close(import_range(bar, 0, 4096));
 		assert_null(p2p_cuda_gpu_of(gpu)->retired);
 		assert_marker(done, 0);
@@ -239,8 +238,7 @@ static void a_wait_can_be_ended_while_it_gives_way(void **state)
 	struct p2pdma_queue *queue = new_queue();
 
 	assert_ok(p2pdma_queue_wait(queue, marker, 1));
-	while (!atomic_load(&p2p_cuda_gpu_of(gpu)->shared->waiting_queues))
-		usleep(100);
+	await_wait_on_gpu();
 	pthread_mutex_lock(&queue->submit_lock);
 	assert_true(p2p_queue_recall(queue));
 	assert_int_equal(queue->ops->finish(queue, PATIENCE_MS), 0);

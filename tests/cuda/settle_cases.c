@@ -203,8 +203,7 @@ static void a_wait_in_the_librarys_stream_is_no_reason_to_go_ahead(void **state)
 	struct p2pdma_queue *queue = new_queue();
 
 	assert_ok(p2pdma_queue_wait(queue, marker, 1));
-	while (!atomic_load(&p2p_cuda_gpu_of(gpu)->shared->waiting_queues))
-		usleep(100);
+	await_wait_on_gpu();
 	settle_patiently();
 	assert_ok(p2pdma_marker_signal(marker, 1));
 	assert_ok(p2pdma_queue_finish(queue, PATIENCE_MS));
@@ -246,13 +245,11 @@ static void a_second_handle_does_not_hold_the_host(void **state)
 {
 	struct p2pdma_buffer *to = new_buffer(gpu, SIZE);
 	struct p2pdma_marker *marker = new_marker(gpu);
-	struct p2pdma_queue *queue = new_queue();
+	struct p2pdma_queue *queue = new_exposed_queue();
 	bool warned;
 	int queued;
 
 	new_device(p2pdma_device_get_info(gpu)->name);
-	/* A stream that the caller has seen waits on the GPU. */
-	assert_non_null(p2pdma_cuda_get_stream(queue));
 	assert_ok(p2pdma_queue_wait(queue, marker, 1));
 	assert_int_equal(p2p_cuda_gpu_of(gpu)->shared->waiting_queues, 1);
 	copy_behind_the_gate(CU_STREAM_LEGACY);
